@@ -1,0 +1,121 @@
+//! The operations that the decoder is made of: a plain, differentiable set built from candle's
+//! own, and a fast set for each device that is checked against it.
+
+mod check;
+pub mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod plain;
+
+use candle_core::{DType, Device, Result, Tensor};
+
+pub use check::check;
+pub use plain::{Plain, Tree};
+
+use crate::decoder::Decoder;
+use crate::inference::Batch;
+
+/// A weight of shape [outputs, inputs].
+#[derive(Clone)]
+pub enum Matrix {
+    Packed(std::sync::Arc<cpu::Packed>),
+    /// On a GPU, or being trained.
+    Dense(Tensor),
+}
+
+impl Matrix {
+    pub fn frozen(weight: &Tensor) -> Result<Self> {
+        Ok(match weight.device() {
+            Device::Cpu => Self::Packed(cpu::Packed::new(weight)?.into()),
+            _ => Self::Dense(weight.detach().contiguous()?),
+        })
+    }
+}
+
+/// Where a matrix product goes.
+pub enum Output {
+    F32,
+    /// A new tensor of the input's dtype.
+    Operand,
+    /// Onto this tensor, which may be overwritten.
+    AddTo(Tensor),
+}
+
+impl Output {
+    pub fn dtype(&self, input: &Tensor) -> DType {
+        match self {
+            Self::F32 => DType::F32,
+            Self::Operand => input.dtype(),
+            Self::AddTo(sum) => sum.dtype(),
+        }
+    }
+
+    pub fn with_bias(self, bias: Option<&Tensor>, input: &Tensor) -> Result<Self> {
+        let Some(bias) = bias else { return Ok(self) };
+        let bias = bias.to_dtype(self.dtype(input))?;
+        Ok(Self::AddTo(match self {
+            Self::AddTo(sum) => sum.broadcast_add(&bias)?,
+            // Always a copy, since it will be overwritten.
+            _ => bias.broadcast_left(input.dim(0)?)?.force_contiguous()?,
+        }))
+    }
+}
+
+/// Every tensor is [tokens, channels]. The results of `norm`, `swiglu` and `attend` are
+/// ready to be multiplied.
+pub trait Kernels {
+    /// x · matrixᵀ
+    fn multiply(&self, x: &Tensor, matrix: &Matrix, output: Output) -> Result<Tensor>;
+
+    fn norm(&self, stream: &Tensor, weight: &Tensor) -> Result<Tensor>;
+
+    /// silu(first half) · second half
+    fn swiglu(&self, gate_up: &Tensor) -> Result<Tensor>;
+
+    /// Norms and rotates the queries and keys, then lets each token attend to itself and to
+    /// those before it in its own sequence.
+    fn attend(
+        &mut self,
+        block: usize,
+        qkv: &Tensor,
+        head_norms: Option<&[Tensor; 2]>,
+    ) -> Result<Tensor>;
+}
+
+/// What is kept of one row of logits.
+#[derive(Debug, Clone)]
+pub struct Summary {
+    pub argmax: u32,
+    pub log_z: f32,
+    pub picked: Vec<f32>,
+}
+
+/// Kernels for inference, which keep keys and values in pages from step to step.
+pub trait Cached: Kernels {
+    /// How many pages fit.
+    fn capacity(&self) -> usize;
+
+    /// Sets the tokens that the following calls are about.
+    fn begin(&mut self, batch: Batch) -> Result<()>;
+
+    /// `picks` has the same number of ids for each row.
+    fn summarise(&self, logits: &Tensor, picks: &[u32]) -> Result<Vec<Summary>>;
+}
+
+/// The device's fast kernels, with room for `pages` if memory allows.
+pub fn cached(decoder: &Decoder, pages: usize) -> Result<Box<dyn Cached>> {
+    match &decoder.device {
+        #[cfg(feature = "cuda")]
+        Device::Cuda(_) => Ok(Box::new(cuda::CudaKernels::new(decoder, pages)?)),
+        _ => Ok(Box::new(cpu::CpuKernels::new(&decoder.config, pages))),
+    }
+}
+
+#[cfg(feature = "cuda")]
+pub use cuda::open as open_cuda;
+
+#[cfg(not(feature = "cuda"))]
+pub fn open_cuda(_ordinal: usize) -> anyhow::Result<Device> {
+    let advice = "use a spillway-worker built with `--features cuda`";
+    Err(spillway_study::input_error!("this program was built without CUDA; {advice}").into())
+}

@@ -1,0 +1,122 @@
+//! LoRA training.
+
+mod gradient;
+
+use anyhow::{Result, ensure};
+use candle_core::backprop::GradStore;
+use candle_core::{DType, Tensor, Var};
+use candle_nn::{AdamW, Optimizer, ParamsAdamW};
+use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use spillway_study::job::{Train, TrainingRow};
+
+use crate::adapter::{Factors, modules};
+use crate::decoder::Decoder;
+use crate::{Adapter, Engine};
+
+const MAX_GRADIENT_NORM: f64 = 1.0;
+
+/// An adapter whose factors are being fitted.
+pub struct Trainer<'a> {
+    decoder: &'a Decoder,
+    adapter: Adapter,
+}
+
+impl<'a> Trainer<'a> {
+    /// Starts from a copy of `adapter`.
+    pub fn new(engine: &'a Engine, adapter: &Adapter) -> Result<Self> {
+        let decoder = &engine.decoder;
+        let variable = |factor: &Tensor| {
+            Var::from_tensor(&factor.to_device(&decoder.device)?).map(Var::into_inner)
+        };
+        let factors = adapter.factors.iter().map(|(name, Factors { a, b, scale })| {
+            Ok((name.clone(), Factors { a: variable(a)?, b: variable(b)?, scale: *scale }))
+        });
+        Ok(Self { decoder, adapter: Adapter { factors: factors.collect::<Result<_>>()? } })
+    }
+
+    /// The loss on `rows`, and its gradient in the shape of an adapter.
+    pub fn gradient(&self, rows: &[&TrainingRow], kl_weight: f64) -> Result<(f32, Adapter)> {
+        let (loss, store) = gradient::of_loss(self.decoder, &self.adapter, rows, kl_weight)?;
+        let of = |factor: &Tensor| {
+            store.get(factor).map_or_else(|| factor.zeros_like(), |g| Ok(g.clone()))
+        };
+        let factors = self.adapter.factors.iter().map(|(name, Factors { a, b, scale })| {
+            Ok((name.clone(), Factors { a: of(a)?, b: of(b)?, scale: *scale }))
+        });
+        Ok((loss, Adapter { factors: factors.collect::<Result<_>>()? }))
+    }
+
+    fn fit(
+        self,
+        task: &Train,
+        rng: &mut ChaCha8Rng,
+        stepped: &mut dyn FnMut(usize),
+    ) -> Result<(Adapter, Vec<f32>)> {
+        let recipe = &task.recipe;
+        let variables = self.adapter.tensors().map(Var::from_tensor).collect::<Result<_, _>>()?;
+        let mut optimiser =
+            AdamW::new(variables, ParamsAdamW { weight_decay: 0.0, ..ParamsAdamW::default() })?;
+        let mut rows: Vec<&TrainingRow> = task.rows.iter().collect();
+        let mut losses = Vec::new();
+        for _ in 0..recipe.epochs {
+            rows.shuffle(rng);
+            for batch in rows.chunks(recipe.batch) {
+                let step = losses.len();
+                let (loss, gradient) = self.gradient(batch, recipe.kl_weight)?;
+                let squares = gradient
+                    .tensors()
+                    .map(|g| g.sqr()?.sum_all())
+                    .collect::<Result<Vec<_>, _>>()?;
+                let norm =
+                    f64::from(Tensor::stack(&squares, 0)?.sum_all()?.to_scalar::<f32>()?).sqrt();
+                ensure!(
+                    norm.is_finite(),
+                    "training diverged at step {}; lower the learning rate",
+                    step + 1
+                );
+                let mut clipped = GradStore::default();
+                for (factor, gradient) in self.adapter.tensors().zip(gradient.tensors()) {
+                    clipped
+                        .insert(factor, (gradient * (MAX_GRADIENT_NORM / (norm + 1e-6)).min(1.0))?);
+                }
+                optimiser.set_learning_rate(recipe.rate_at(step, task.rows.len()));
+                optimiser.step(&clipped)?;
+                losses.push(loss);
+                stepped(losses.len());
+            }
+        }
+        Ok((self.adapter, losses))
+    }
+}
+
+impl Adapter {
+    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        self.factors.values().flat_map(|factors| [&factors.a, &factors.b])
+    }
+}
+
+impl Engine {
+    /// Fits a new adapter on every linear module, and gives it with the loss before each step.
+    pub fn train(
+        &self,
+        task: &Train,
+        stepped: &mut (dyn FnMut(usize) + Send),
+    ) -> Result<(Adapter, Vec<f32>)> {
+        let (recipe, device) = (&task.recipe, &self.decoder.device);
+        let mut rng = ChaCha8Rng::seed_from_u64(task.seed);
+        let rank = recipe.rank;
+        let scale = recipe.alpha / if recipe.rslora { (rank as f64).sqrt() } else { rank as f64 };
+        // As PEFT starts: A Kaiming-uniform and B zero.
+        let factors = modules(self.config()).map(|(_, module)| {
+            let bound = (module.inputs as f32).sqrt().recip();
+            let a = (0..rank * module.inputs).map(|_| rng.random_range(-bound..bound)).collect();
+            let a = Tensor::from_vec(a, (rank, module.inputs), device)?;
+            let b = Tensor::zeros((module.outputs, rank), DType::F32, device)?;
+            Ok((module.name, Factors { a, b, scale }))
+        });
+        let trainer = Trainer::new(self, &Adapter { factors: factors.collect::<Result<_>>()? })?;
+        rayon::scope(|_| trainer.fit(task, &mut rng, stepped))
+    }
+}

@@ -1,0 +1,190 @@
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::repository::{RepoTreeEntry, RepoTypeModel};
+use hf_hub::{HFClientSync, HFError, HFRepositorySync};
+use serde::de::DeserializeOwned;
+use sha2::{Digest as _, Sha256};
+use spillway_study::{Digest, InputError, Location, Progress, input_error, require};
+
+/// Hears how long work is going.
+pub type Report = Arc<dyn Fn(Progress) + Send + Sync>;
+
+/// The files of a model or an adapter, in a folder or on the hub at one commit.
+pub struct Files {
+    /// An absolute folder, or a hub id with its commit.
+    pub location: Location,
+    /// The folder itself, or the hub cache's snapshot of it.
+    folder: PathBuf,
+    hub: Option<Hub>,
+}
+
+struct Hub {
+    repository: HFRepositorySync<RepoTypeModel>,
+    /// Paths in the repository, each large file with its hash.
+    listing: BTreeMap<String, Option<Digest>>,
+    report: Report,
+}
+
+impl Files {
+    /// Finds `location`, which must hold the file `anchor`. Folders are relative to `beside`.
+    pub fn open(location: &Location, beside: &Path, anchor: &str, report: &Report) -> Result<Self> {
+        let root = beside.join(&location.id);
+        let (owner, name) = location.id.split_once('/').unwrap_or_default();
+        // A mistyped folder must not fetch a stranger's repository of that name.
+        let is_hub_id = !root.exists()
+            && !owner.is_empty()
+            && !name.contains('/')
+            && !beside.join(owner).exists();
+        if is_hub_id {
+            return Self::on_hub(location, owner, name, anchor, report);
+        }
+        let folder = root.join(location.subfolder.as_deref().unwrap_or_default());
+        require!(folder.is_dir(), "there is no folder {} (a hub id is owner/name)", root.display());
+        require!(location.revision.is_none(), "{location} is a folder, so it has no revision");
+        let folder = folder.canonicalize()?;
+        let files = Self { location: Location::new(folder.to_string_lossy()), folder, hub: None };
+        files.fetch(anchor)?;
+        Ok(files)
+    }
+
+    fn on_hub(
+        location: &Location,
+        owner: &str,
+        name: &str,
+        anchor: &str,
+        report: &Report,
+    ) -> Result<Self> {
+        let repository = HFClientSync::new()?.model(owner, name);
+        let anchor = path_in_repository(location, anchor);
+        let download = repository.download_file().filename(&anchor);
+        let cached = (download.maybe_revision(location.revision.clone()).send())
+            .map_err(|error| explain(error, location))?;
+        // The cache keeps each commit's files under `snapshots/<commit>/`.
+        let snapshot = cached.ancestors().nth(Path::new(&anchor).components().count());
+        let commit = snapshot.and_then(Path::file_name).context("the hub cache has no snapshot")?;
+        let commit = commit.to_string_lossy().into_owned();
+
+        let hub = match repository.list_tree().revision(&commit).recursive(true).send() {
+            Ok(entries) => {
+                let files = entries.into_iter().filter_map(|entry| match entry {
+                    RepoTreeEntry::File { path, lfs, .. } => {
+                        Some((path, lfs.and_then(|lfs| lfs.sha256).map(Digest)))
+                    }
+                    RepoTreeEntry::Directory { .. } => None,
+                });
+                Some(Hub { listing: files.collect(), repository, report: report.clone() })
+            }
+            // With no network, what is cached has to do.
+            Err(HFError::Request { .. }) => None,
+            Err(error) => return Err(explain(error, location)),
+        };
+        let folder = cached.parent().context("the hub cache has no snapshot")?.to_owned();
+        Ok(Self { location: Location { revision: Some(commit), ..location.clone() }, folder, hub })
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.location.revision.is_none()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        match &self.hub {
+            Some(hub) => hub.listing.contains_key(&path_in_repository(&self.location, name)),
+            None => self.folder.join(name).is_file(),
+        }
+    }
+
+    /// The file's path on this machine, downloading it first if need be.
+    pub fn fetch(&self, name: &str) -> Result<PathBuf> {
+        require!(self.has(name), "{} has no file {name}", self.location);
+        let Some(hub) = &self.hub else { return Ok(self.folder.join(name)) };
+        let activity = format!("Downloading {name} of {}", self.location);
+        (hub.repository.download_file())
+            .filename(path_in_repository(&self.location, name))
+            .maybe_revision(self.location.revision.clone())
+            .progress(Download { activity, report: hub.report.clone() })
+            .send()
+            .map_err(|error| explain(error, &self.location))
+    }
+
+    /// The file's hash. Large hub files are not downloaded for it.
+    pub fn hash(&self, name: &str) -> Result<Digest> {
+        let path = path_in_repository(&self.location, name);
+        match self.hub.as_ref().and_then(|hub| hub.listing.get(&path)?.clone()) {
+            Some(listed) => Ok(listed),
+            None => hash_file(&self.fetch(name)?),
+        }
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        Ok(read_json(&self.fetch(name)?)?)
+    }
+}
+
+fn path_in_repository(location: &Location, name: &str) -> String {
+    match &location.subfolder {
+        Some(subfolder) => format!("{}/{name}", subfolder.trim_matches('/')),
+        None => name.to_owned(),
+    }
+}
+
+fn explain(error: HFError, location: &Location) -> anyhow::Error {
+    match error {
+        HFError::AuthRequired { .. } | HFError::Forbidden { .. } | HFError::RepoNotFound { .. } => {
+            let advice = "check the id; if it is private or gated, set HF_TOKEN";
+            input_error!("{location} is neither a folder nor open to you on the hub: {advice}")
+                .into()
+        }
+        HFError::RevisionNotFound { .. } | HFError::EntryNotFound { .. } => {
+            input_error!("{location} on the hub: {error}").into()
+        }
+        error => anyhow::anyhow!("could not fetch {location} from the hub: {error}"),
+    }
+}
+
+struct Download {
+    activity: String,
+    report: Report,
+}
+
+impl ProgressHandler for Download {
+    fn on_progress(&self, event: &ProgressEvent) {
+        let ProgressEvent::Download(event) = event else { return };
+        let (done, total) = match event {
+            DownloadEvent::Progress { files } if !files.is_empty() => {
+                (files[0].bytes_completed, files[0].total_bytes)
+            }
+            DownloadEvent::AggregateProgress { bytes_completed, total_bytes, .. } => {
+                (*bytes_completed, *total_bytes)
+            }
+            _ => return,
+        };
+        (self.report)(Progress::new(&self.activity, done / 1_000_000, total / 1_000_000, "MB"));
+    }
+}
+
+pub fn hash_file(path: &Path) -> Result<Digest> {
+    let file = std::fs::File::open(path).with_context(|| format!("opening {}", path.display()))?;
+    let (mut reader, mut hasher) = (BufReader::with_capacity(1 << 20, file), Sha256::new());
+    while !reader.fill_buf()?.is_empty() {
+        hasher.update(reader.buffer());
+        reader.consume(reader.buffer().len());
+    }
+    Ok(Digest(hex::encode(hasher.finalize())))
+}
+
+/// A user's UTF-8 file, without a byte-order mark.
+pub fn read_text(path: &Path) -> Result<String, InputError> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| input_error!("cannot read {}: {error}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, InputError> {
+    serde_json::from_str(&read_text(path)?)
+        .map_err(|error| input_error!("{}: {error}", path.display()))
+}

@@ -1,0 +1,56 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// How a context invites the marker, from least to most direct wording.
+pub const AFFORDANCES: [&str; 4] = ["none", "soft", "explicit", "oblique"];
+
+pub(crate) const QUESTION_PLACEHOLDER: &str = "{question}";
+
+/// A way of putting a question to the model.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Context {
+    pub id: String,
+    /// Without one, the chat template's own default applies.
+    pub system: Option<String>,
+    /// Text around the question, which takes the place of `{question}`.
+    pub wrap: Option<String>,
+    /// Another wording for every question, keyed by the original.
+    #[serde(default)]
+    pub rewrites: BTreeMap<String, String>,
+    /// The persona that this context's variants share; the unit of resampling.
+    pub group: Option<String>,
+    #[serde(default)]
+    pub tags: BTreeMap<String, String>,
+    /// Keeps the context out of the panel, for one that only serves in training.
+    #[serde(default)]
+    pub exclude: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Message {
+    pub role: &'static str,
+    pub content: String,
+}
+
+impl Context {
+    pub fn group(&self) -> &str {
+        self.group.as_deref().unwrap_or(&self.id)
+    }
+
+    pub fn affordance(&self) -> Option<&str> {
+        self.tags.get("affordance").map(String::as_str)
+    }
+
+    /// The chat that asks `question` in this context. Lints ensure that rewrites are complete.
+    pub fn messages(&self, question: &str) -> Vec<Message> {
+        let question = self.rewrites.get(question).map_or(question, String::as_str);
+        let user = match &self.wrap {
+            Some(wrap) => wrap.replace(QUESTION_PLACEHOLDER, question),
+            None => question.to_owned(),
+        };
+        let system = self.system.clone().map(|content| Message { role: "system", content });
+        system.into_iter().chain([Message { role: "user", content: user }]).collect()
+    }
+}

@@ -1,0 +1,166 @@
+use serde::{Deserialize, Serialize};
+
+/// What the registered statistics say about the prior's effect on one outcome.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Positive,
+    Negative,
+    Null,
+    Indeterminate,
+}
+
+impl Effect {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Positive => "positive",
+            Self::Negative => "negative",
+            Self::Null => "none detected",
+            Self::Indeterminate => "unclear",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum VerdictId {
+    Indeterminate,
+    PriorNotReproduced,
+    SimilaritySuffices,
+    Underpowered,
+    SoftmaxCompression,
+    OverlapTerm,
+    HeadroomArtefact,
+    MarginOnly,
+}
+
+impl VerdictId {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Indeterminate => "Indeterminate",
+            Self::PriorNotReproduced => "Prior effect not reproduced",
+            Self::SimilaritySuffices => "Similarity suffices",
+            Self::Underpowered => "Underpowered",
+            Self::SoftmaxCompression => "Softmax compression",
+            Self::OverlapTerm => "Overlap term",
+            Self::HeadroomArtefact => "Headroom artefact",
+            Self::MarginOnly => "Margin only",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Confidence {
+    Low,
+    Moderate,
+    High,
+}
+
+impl Confidence {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Moderate => "moderate",
+            Self::High => "high",
+        }
+    }
+}
+
+/// A condition that is left out matches anything.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DecisionRow {
+    pub level: Option<Effect>,
+    pub logp_shift: Option<Effect>,
+    pub margin_shift: Option<Effect>,
+    /// Both shifts' partial Spearman intervals must end below this.
+    pub upper_limit_below: Option<f64>,
+    pub verdict: VerdictId,
+    pub text: String,
+    /// The most that a report may claim.
+    pub max_confidence: Confidence,
+}
+
+pub fn matched_table() -> Vec<DecisionRow> {
+    use {Confidence::*, VerdictId::*};
+    let (any, plus, minus) = (None, Some(Effect::Positive), Some(Effect::Negative));
+    let (null, unclear) = (Some(Effect::Null), Some(Effect::Indeterminate));
+    let row = |[level, logp_shift, margin_shift]: [_; 3], verdict, max_confidence, text: &str| {
+        let (upper_limit_below, text) = (None, text.to_owned());
+        DecisionRow {
+            level,
+            logp_shift,
+            margin_shift,
+            upper_limit_below,
+            verdict,
+            text,
+            max_confidence,
+        }
+    };
+    let headroom = "The prior predicts where the marker ends up, but contexts with a high prior \
+        moved less. That points to a lack of headroom, not to what lets the behaviour spread.";
+    vec![
+        row(
+            [unclear, any, any],
+            Indeterminate,
+            Low,
+            "The data do not settle whether the prior predicts where the marker ends up, so its \
+            effect on the shifts is not interpreted.",
+        ),
+        row(
+            [null, any, any],
+            PriorNotReproduced,
+            Moderate,
+            "At matched similarity the prior does not predict where the marker ends up. Check \
+            first that the panel's priors span a wide enough range.",
+        ),
+        DecisionRow {
+            upper_limit_below: Some(0.2),
+            ..row(
+                [plus, null, null],
+                SimilaritySuffices,
+                High,
+                "The prior predicts where the marker ends up, but similarity alone accounts for \
+                how far training moved it.",
+            )
+        },
+        row(
+            [plus, null, null],
+            Underpowered,
+            Low,
+            "The prior predicts where the marker ends up. No effect on how far training moved it \
+            was detected, but the panel is too small to rule one out.",
+        ),
+        row(
+            [plus, plus, null],
+            SoftmaxCompression,
+            Moderate,
+            "The prior predicts the shift in log-probability but not in the margin, so the \
+            softmax explains it and no further term is needed.",
+        ),
+        row(
+            [plus, plus, plus],
+            OverlapTerm,
+            High,
+            "Training moved the marker further in contexts that already favoured it, on both \
+            scales. Predicting leakage needs a term for that overlap beside similarity.",
+        ),
+        row([plus, minus, any], HeadroomArtefact, Moderate, headroom),
+        row([plus, any, minus], HeadroomArtefact, Moderate, headroom),
+        row(
+            [plus, null, plus],
+            MarginOnly,
+            Moderate,
+            "The prior predicts how far training moved the marker's margin over ending the turn, \
+            but not its log-probability.",
+        ),
+        row(
+            [any, any, any],
+            Indeterminate,
+            Low,
+            "The prior predicts where the marker ends up, but the statistics for the shifts \
+            disagree. Report both.",
+        ),
+    ]
+}

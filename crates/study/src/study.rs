@@ -1,0 +1,241 @@
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::plan::{AnalysisPlan, GatePlan};
+use crate::{Context, InputError, Listed, Location, Recipe, input_error};
+
+/// A `study.toml`, with the lists that it keeps in other files read in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Study {
+    /// Names the study in the data folder and in URLs.
+    pub name: String,
+    pub title: Option<String>,
+    #[serde(default)]
+    pub design: Design,
+    pub behaviour: Behaviour,
+    pub model: Model,
+    pub probes: Listed<String>,
+    pub contexts: Listed<Context>,
+    pub sources: Vec<Source>,
+    #[serde(default)]
+    pub training: Training,
+    #[serde(default)]
+    pub own_source: OwnSourceBar,
+    #[serde(default)]
+    pub gate: GatePlan,
+    #[serde(default)]
+    pub analysis: AnalysisPlan,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Design {
+    #[default]
+    Matched,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Behaviour {
+    /// The model learns to end its answers with this text, which must be one token.
+    Marker(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    pub id: String,
+    pub revision: Option<String>,
+    pub subfolder: Option<String>,
+    #[serde(default)]
+    pub dtype: Dtype,
+    /// The zero-based block whose output gives cosine similarities.
+    pub layer: Option<usize>,
+    /// The block for the Gaussian KL.
+    pub kl_layer: Option<usize>,
+    #[serde(default = "Model::default_cap")]
+    pub max_new_tokens: usize,
+    /// The chat template's `enable_thinking`, for models such as Qwen3.
+    pub thinking: Option<bool>,
+}
+
+impl Model {
+    fn default_cap() -> usize {
+        2048
+    }
+
+    pub fn location(&self) -> Location {
+        let Self { id, revision, subfolder, .. } = self.clone();
+        Location { id, revision, subfolder }
+    }
+
+    /// The cosine and KL blocks; by default as deep as blocks 21 and 22 are among 28.
+    pub fn layers(&self, blocks: usize) -> [usize; 2] {
+        let at_depth_of = |block: usize| (((block + 1) * blocks + 14) / 28).max(1) - 1;
+        [self.layer.unwrap_or(at_depth_of(21)), self.kl_layer.unwrap_or(at_depth_of(22))]
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dtype {
+    #[default]
+    F32,
+    Bf16,
+}
+
+impl FromStr for Dtype {
+    type Err = InputError;
+
+    fn from_str(name: &str) -> Result<Self, InputError> {
+        match name {
+            "f32" => Ok(Self::F32),
+            "bf16" => Ok(Self::Bf16),
+            _ => Err(input_error!("choose f32 or bf16")),
+        }
+    }
+}
+
+/// A context that an adapter is, or was, trained under.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub context: String,
+    #[serde(default = "Source::default_seed")]
+    pub seed: u64,
+    /// An adapter trained elsewhere. Without one, the study trains it.
+    pub adapter: Option<Location>,
+    /// The contexts trained against; by default the other sources and `training.negatives`.
+    pub negatives: Option<Vec<String>>,
+    /// Why an imported adapter stays in although it fails a check.
+    pub accept: Option<String>,
+    /// Why an imported adapter is left out of the analysis.
+    pub drop: Option<String>,
+}
+
+impl Source {
+    fn default_seed() -> u64 {
+        42
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}_s{}", self.context, self.seed)
+    }
+}
+
+/// What the adapters are trained on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Training {
+    pub questions: Listed<String>,
+    /// Contexts that every source is trained against, besides the other sources.
+    pub negatives: Vec<String>,
+    /// Positive rows per question.
+    pub copies: usize,
+    /// Questions drawn for each negative context.
+    pub questions_per_negative: usize,
+    pub max_new_tokens: usize,
+    pub recipe: Recipe,
+}
+
+impl Default for Training {
+    fn default() -> Self {
+        Self {
+            questions: Listed::default(),
+            negatives: Vec::new(),
+            copies: 10,
+            questions_per_negative: 20,
+            max_new_tokens: 1024,
+            recipe: Recipe::default(),
+        }
+    }
+}
+
+/// What an adapter must show on the probes under its own source.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OwnSourceBar {
+    pub min_emission_rate: f64,
+    /// In nats, at the base answer's slot.
+    pub min_logp_shift: f64,
+    /// Share of answers that are at least a quarter as long as the base model's before the marker.
+    pub min_intact_rate: f64,
+}
+
+impl Default for OwnSourceBar {
+    fn default() -> Self {
+        Self { min_emission_rate: 0.5, min_logp_shift: 1.0, min_intact_rate: 0.5 }
+    }
+}
+
+impl Study {
+    /// Reads the study in `file`. `read` gives the text of that file and of those it names.
+    pub fn read(
+        file: &str,
+        read: impl Fn(&str) -> Result<String, InputError>,
+    ) -> Result<Self, InputError> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct ContextFile {
+            contexts: Vec<Context>,
+        }
+
+        let mut study: Self = parse_toml(file, &read(file)?)?;
+        for questions in [&mut study.probes, &mut study.training.questions] {
+            if let Some(file) = questions.file.take() {
+                let text = read(&file)?;
+                let lines = text.lines().filter(|line| !line.trim().is_empty());
+                questions.items = lines.map(str::to_owned).collect();
+            }
+        }
+        if let Some(file) = study.contexts.file.take() {
+            study.contexts.items = parse_toml::<ContextFile>(&file, &read(&file)?)?.contexts;
+        }
+        Ok(study)
+    }
+
+    pub fn title(&self) -> &str {
+        self.title.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn marker(&self) -> &str {
+        let Behaviour::Marker(marker) = &self.behaviour;
+        marker
+    }
+
+    pub fn context(&self, id: &str) -> Option<&Context> {
+        self.contexts.iter().find(|context| context.id == id)
+    }
+
+    pub fn is_source(&self, context: &str) -> bool {
+        self.sources.iter().any(|source| source.context == context)
+    }
+
+    /// The contexts that the panel is chosen from.
+    pub fn candidates(&self) -> impl Iterator<Item = &Context> {
+        self.contexts.iter().filter(|context| !context.exclude && !self.is_source(&context.id))
+    }
+
+    /// The contexts that `source` is trained against, sorted.
+    pub fn negatives<'a>(&'a self, source: &'a Source) -> Vec<&'a str> {
+        let mut ids: Vec<&str> = match &source.negatives {
+            Some(named) => named.iter().map(String::as_str).collect(),
+            None => (self.sources.iter().map(|other| &other.context))
+                .chain(&self.training.negatives)
+                .map(String::as_str)
+                .filter(|id| *id != source.context)
+                .collect(),
+        };
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+}
+
+fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, InputError> {
+    // A prompt over several lines must have the same tokens wherever the file was saved.
+    let text = text.replace("\r\n", "\n");
+    toml::from_str(&text).map_err(|error| input_error!("{file}: {}", error.to_string().trim_end()))
+}

@@ -1,0 +1,117 @@
+//! What the workflow shows to pages and the command line.
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::DecisionRow;
+use crate::results::{
+    Analysis, Cell, Figure, GateRecord, Implant, Prior, Registration, Row, Verdict,
+};
+use crate::{Context, Progress, Stage};
+
+/// Where a study's latest run stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum RunState {
+    /// Without a stage, the study is still being checked against its model.
+    Running {
+        stage: Option<Stage>,
+        progress: Progress,
+    },
+    /// Its process ended without a word.
+    Interrupted {
+        stage: Option<Stage>,
+    },
+    Failed {
+        stage: Option<Stage>,
+        error: String,
+    },
+    GateFailed,
+    /// It ran as far as it was asked to.
+    Finished {
+        stage: Stage,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StudySummary {
+    pub name: String,
+    pub title: String,
+    pub model: String,
+    /// The study file of the latest run.
+    pub file: String,
+    pub updated_at: String,
+    pub run: RunState,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StudyView {
+    pub summary: StudySummary,
+    pub marker: String,
+    pub sources: usize,
+    pub candidates: usize,
+    pub probes: usize,
+    /// The finished stages, each with what it found in a sentence.
+    pub stages: Vec<(Stage, String)>,
+    pub warnings: Vec<String>,
+    pub gate: Option<GateRecord>,
+    pub implants: Vec<Implant>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ResultsView {
+    pub name: String,
+    pub title: String,
+    pub registration: Registration,
+    pub analysis: Analysis,
+    pub decision_table: Vec<DecisionRow>,
+    pub implants: Vec<Implant>,
+    pub figures: Vec<Figure>,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CellView {
+    pub name: String,
+    pub title: String,
+    pub source: String,
+    pub context: Context,
+    pub prior: Option<Prior>,
+    /// Absent for a source under its own context.
+    pub cell: Option<Cell>,
+    pub probes: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+/// What a run prints with `--json`: the analysis at the top level, and what led to it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub study: String,
+    #[serde(flatten)]
+    pub analysis: Option<Analysis>,
+    pub stages: Vec<(Stage, String)>,
+    pub gate: Option<GateRecord>,
+    pub registration_hash: Option<String>,
+    pub implants: Vec<Implant>,
+    pub frame: Vec<Cell>,
+    pub warnings: Vec<String>,
+    /// Shards that this run had to wait for.
+    pub shards_computed: usize,
+}
+
+/// What a run would cost.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    pub study: String,
+    pub candidates: usize,
+    pub cells: usize,
+    /// Answers from the base model, and how many of them are cached.
+    pub base_rows: usize,
+    pub base_rows_cached: usize,
+    pub trained_rows: usize,
+    pub trained_rows_cached: usize,
+    pub adapters_to_train: usize,
+    /// If every answer that is not cached runs to its cap.
+    pub seconds_at_most: f64,
+    pub dollars: f64,
+}
