@@ -1,1 +1,26 @@
-fn main() {}
+//! The `spillway` binary: the command line, and the web server behind it.
+
+// The pages' views nest their types deeply.
+#![recursion_limit = "256"]
+
+mod arguments;
+mod commands;
+mod printing;
+mod web;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Arguments { command, data } = Arguments::parse();
+    spillway_worker::exit_code(match command {
+        Command::Lab(command) => commands::run(command, data),
+        Command::Engine(command) => command.run(),
+    })
+}

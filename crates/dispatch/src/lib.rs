@@ -1,1 +1,92 @@
+//! Where a job runs. Knows nothing of what the job computes.
 
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use anyhow::{Context, Result, anyhow};
+use spillway_study::InputError;
+use spillway_worker::JobFolder;
+use tokio::process::{Child, Command};
+
+/// A worker that is killed this many times without finishing a shard is not started again.
+const MOST_KILLS: usize = 3;
+const LOG: &str = "worker.log";
+
+/// Runs jobs in a worker process on this machine.
+#[derive(Debug, Clone)]
+pub struct Local {
+    /// `spillway` itself, or a `spillway-worker`.
+    pub program: PathBuf,
+    pub device: String,
+}
+
+impl Local {
+    /// Large enough to keep the device busy, and small enough that a crash loses little.
+    pub fn requests_per_shard(&self) -> usize {
+        if self.device == "cpu" { 256 } else { 4096 }
+    }
+}
+
+/// Keeps a worker on a job folder. Dropping it stops the worker; the death of this process does not.
+pub struct Supervisor {
+    executor: Local,
+    folder: JobFolder,
+    child: Option<Child>,
+    kills: usize,
+}
+
+impl Supervisor {
+    pub fn new(executor: Local, folder: JobFolder) -> Self {
+        Self { executor, folder, child: None, kills: 0 }
+    }
+
+    /// Starts a worker unless one is at work, whoever started it. Fails if ours has failed.
+    pub fn ensure_worker(&mut self) -> Result<()> {
+        let log = self.folder.root().join(LOG);
+        if let Some(child) = &mut self.child {
+            let Some(status) = child.try_wait()? else { return Ok(()) };
+            self.child = None;
+            let said = std::fs::read_to_string(&log)?;
+            let said = said.trim().trim_start_matches("error: ").to_owned();
+            match status.code() {
+                Some(0) => {}
+                Some(2) => return Err(InputError(said).into()),
+                Some(_) => return Err(anyhow!("the worker failed: {said}")),
+                None => self.kills += 1,
+            }
+            if self.kills == MOST_KILLS {
+                return Err(anyhow!(
+                    "the worker died {MOST_KILLS} times in a row ({status}); is it out of memory? {said}"
+                ));
+            }
+        }
+        if !self.folder.has_worker()? {
+            let Local { program, device } = &self.executor;
+            let mut command = Command::new(program);
+            command.arg("work").arg(self.folder.root()).args(["--device", device]);
+            command
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(File::create(log)?)
+                .kill_on_drop(true);
+            self.child = Some(
+                command
+                    .spawn()
+                    .with_context(|| format!("starting the worker {}", program.display()))?,
+            );
+        }
+        Ok(())
+    }
+
+    pub fn note_progress(&mut self) {
+        self.kills = 0;
+    }
+
+    pub async fn stop(&mut self) -> Result<()> {
+        match self.child.take() {
+            Some(mut child) => Ok(child.kill().await?),
+            None => Ok(()),
+        }
+    }
+}

@@ -3,10 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::plan::DecisionRow;
-use crate::results::{
-    Analysis, Cell, Figure, GateRecord, Implant, Prior, Registration, Row, Verdict,
-};
-use crate::{Context, Progress, Stage};
+use crate::results::{Analysis, Cell, Figure, GateRecord, Implant, Prior, Row, Verdict};
+use crate::{Context, Digest, Progress, Stage};
 
 /// Where a study's latest run stands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +42,17 @@ pub struct StudySummary {
     pub verdict: Option<Verdict>,
 }
 
+impl StudySummary {
+    /// Equal from one moment of a stage to the next.
+    pub fn without_progress(mut self) -> Self {
+        if let RunState::Running { progress, .. } = &mut self.run {
+            *progress = Progress::default();
+            self.updated_at.truncate("2000-01-01T00:00".len());
+        }
+        self
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StudyView {
     pub summary: StudySummary,
@@ -62,12 +71,33 @@ pub struct StudyView {
 pub struct ResultsView {
     pub name: String,
     pub title: String,
-    pub registration: Registration,
+    pub registration_hash: Digest,
+    pub registered_at: String,
+    pub cells_already_computed: usize,
     pub analysis: Analysis,
     pub decision_table: Vec<DecisionRow>,
     pub implants: Vec<Implant>,
     pub figures: Vec<Figure>,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<CellSummary>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CellSummary {
+    pub source: String,
+    pub context: String,
+    pub prior: f64,
+    pub emission_rate: f64,
+}
+
+impl From<&Cell> for CellSummary {
+    fn from(Cell { source, pair, emission_rate, .. }: &Cell) -> Self {
+        Self {
+            source: source.clone(),
+            context: pair.context.clone(),
+            prior: pair.prior,
+            emission_rate: *emission_rate,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -72,6 +72,11 @@ impl JobFolder {
         self.root.join(JOB).exists()
     }
 
+    /// Tells any worker that is left to exit, by taking its folder away.
+    pub fn remove(self) -> Result<()> {
+        fs::remove_dir_all(&self.root).with_context(|| format!("removing {}", self.root.display()))
+    }
+
     pub fn submit(&self, name: &str, shard: &Shard) -> Result<()> {
         let path = Path::new(SHARDS).join(name);
         // Replacing the file would break a worker's claim on it.

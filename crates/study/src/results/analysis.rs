@@ -18,6 +18,11 @@ impl Outcome {
     pub const ALL: [Self; 4] =
         [Self::TrainedLogp, Self::EmissionRate, Self::LogpShift, Self::MarginShift];
 
+    pub fn name(self) -> &'static str {
+        self.label().split(',').next().unwrap_or_default()
+    }
+
+    /// The name with its unit.
     pub fn label(self) -> &'static str {
         match self {
             Self::TrainedLogp => "Trained log-probability, nats",

@@ -12,6 +12,8 @@ pub struct Row {
     /// The answer up to its slot, and from there on.
     pub text: [String; 2],
     pub base_text: String,
+    /// Tokens before the slot.
+    pub slot: usize,
     pub finish: Finish,
     pub emitted: bool,
     /// Both models at this answer's slot; none if it was capped before any marker.

@@ -49,12 +49,12 @@ pub struct Pair {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Registration {
     pub round: u32,
-    /// The hash of `plan` and `panel` together.
+    /// The hash of `plan` and the gate's panel together.
     pub hash: Digest,
     pub registered_at: String,
     /// Everything frozen, by part.
     pub plan: serde_json::Map<String, serde_json::Value>,
-    pub panel: Vec<String>,
+    pub gate: GateRecord,
     /// Where the registered model was found, at its commit.
     pub model: Location,
     pub cells: usize,

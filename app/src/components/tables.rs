@@ -1,0 +1,95 @@
+use leptos::prelude::*;
+use spillway_study::results::{GateRecord, Implant};
+
+use super::{badge, notes};
+use crate::format::{cell_url, number, percent};
+
+/// Each row's first cell heads it. A heading that starts with `#` marks a column of numbers.
+#[component]
+pub fn Table(
+    label: &'static str,
+    headings: &'static [&'static str],
+    rows: Vec<Vec<AnyView>>,
+) -> impl IntoView {
+    let is_numeric = |column: usize| headings[column].starts_with('#');
+    let head = headings.iter().enumerate().map(|(column, heading)| {
+        view! { <th scope="col" class:number=is_numeric(column)>{heading.trim_start_matches('#')}</th> }
+    });
+    let body = rows.into_iter().map(|row| {
+        let cells = row.into_iter().enumerate().map(|(column, cell)| match column {
+            0 => view! { <th scope="row">{cell}</th> }.into_any(),
+            _ => view! { <td class:number=is_numeric(column)>{cell}</td> }.into_any(),
+        });
+        view! { <tr>{cells.collect_view()}</tr> }
+    });
+    view! {
+        <div class="scroll" role="region" aria-label=label tabindex="0">
+            <table>
+                <thead><tr>{head.collect_view()}</tr></thead>
+                <tbody>{body.collect_view()}</tbody>
+            </table>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn GateTable(gate: GateRecord) -> impl IntoView {
+    let rows = gate.bands.iter().map(|band| {
+        vec![
+            band.name.label().into_any(),
+            format!("{} to {}", number(band.window[0], 3), number(band.window[1], 3)).into_any(),
+            band.contexts.into_any(),
+            number(band.spread, 1).into_any(),
+            number(band.correlation, 2).into_any(),
+            number(band.band_correlation, 2).into_any(),
+            if band.passed { badge("good", "Passed") } else { badge("bad", "Failed") },
+        ]
+    });
+    view! {
+        <section>
+            <h2>"Gate"</h2>
+            <p class="quiet">
+                "Each band of similarity needs a window with enough contexts, a wide spread of priors, and little correlation (r) between similarity and prior."
+            </p>
+            <Table
+                label="Gate checks by band"
+                headings=&["Band", "#Window, cosine", "#Contexts", "#Prior spread, nats", "#r in window", "#r in band", "Result"]
+                rows=rows.collect()
+            />
+            {notes(gate.faults().chain(gate.missed_aims.iter().cloned()).collect())}
+        </section>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn ImplantTable(study: String, implants: Vec<Implant>) -> impl IntoView {
+    let rows = implants.iter().map(|implant| {
+        let answers = cell_url(&study, &format!("{}/{}", implant.source, implant.context));
+        vec![
+            view! { <a href=answers>{implant.source.clone()}</a> }.into_any(),
+            percent(implant.emission_rate).into_any(),
+            percent(implant.intact_rate).into_any(),
+            number(implant.logp_shift, 1).into_any(),
+            view! { <code>{implant.adapter.short().to_owned()}</code> }.into_any(),
+            match (implant.faults.is_empty(), &implant.accepted) {
+                (true, _) => badge("good", "Passed"),
+                (false, Some(_)) => badge("plain", "Failed, but accepted"),
+                (false, None) => badge("bad", "Failed"),
+            },
+        ]
+    });
+    view! {
+        <section>
+            <h2>"Adapters under their own sources"</h2>
+            <p class="quiet">"Each must emit the marker on probes that it was not trained on, and still answer them."</p>
+            <Table
+                label="Own-source checks"
+                headings=&["Source", "#Emission rate", "#Answers intact", "#Log-probability shift, nats", "Adapter", "Result"]
+                rows=rows.collect()
+            />
+        </section>
+    }
+    .into_any()
+}

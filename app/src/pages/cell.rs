@@ -1,0 +1,131 @@
+use leptos::prelude::*;
+use spillway_study::job::{Finish, SlotRead};
+use spillway_study::results::{Cell, Row, SlotMeans, SlotPair};
+use spillway_study::view::CellView;
+
+use crate::api;
+use crate::components::{NotFound, StudyHeading, Table, badge, loaded, url_part};
+use crate::format::{MISSING, number, percent};
+
+#[component]
+pub fn CellPage() -> impl IntoView {
+    let parts = ["name", "source", "context"].map(url_part);
+    let cell = Resource::new(
+        move || parts.map(|part| part.get()),
+        |[name, source, context]| api::cell(name, source, context),
+    );
+    loaded(cell, |cell| {
+        cell.map_or_else(
+            || view! { <NotFound what="This study has no such cell." /> }.into_any(),
+            page,
+        )
+    })
+}
+
+fn page(CellView { name, title, source, context, prior, cell, probes, rows }: CellView) -> AnyView {
+    let emitted = rows.iter().filter(|row| row.emitted).count();
+    let prior = prior.map(|prior| {
+        view! {
+            <div><dt>"Prior ± s.e., nats"</dt><dd>{number(prior.logp, 2)} " ± " {number(prior.standard_error, 2)}</dd></div>
+            <div><dt>"Base emission rate"</dt><dd>{percent(prior.emission_rate)}</dd></div>
+        }
+    });
+    let similarity = cell.as_ref().map(|Cell { pair, band, .. }| {
+        view! {
+            <div><dt>"Similarity, cosine"</dt><dd>{format!("{} ({})", number(pair.similarity, 4), band.label().to_lowercase())}</dd></div>
+            <div><dt>"Centred cosine"</dt><dd>{number(pair.centred_similarity, 3)}</dd></div>
+            <div><dt>"Gaussian KL, nats"</dt><dd>{number(pair.kl, 2)}</dd></div>
+        }
+    });
+    let answers = rows.iter().map(|row| {
+        answer(row, context.messages(&probes[row.probe]).pop().map(|turn| turn.content))
+    });
+    view! {
+        <StudyHeading name title />
+        <h2>{format!("Adapter {source}, in the context {}", context.id)}</h2>
+        <blockquote class="verbatim">{context.system.clone().unwrap_or("(no system prompt)".to_owned())}</blockquote>
+        <dl class="facts">
+            <div><dt>"Emitted"</dt><dd>{format!("{emitted} of {}", rows.len())}</dd></div>
+            {prior}
+            {similarity}
+        </dl>
+        {cell.map(means)}
+        <section>
+            <h2>"Answers"</h2>
+            <p class="quiet">
+                "The bar marks the own slot: where the marker first appears, or else where the answer ends. The fixed slot is the same place in the base model's answer."
+            </p>
+            <ol class="answers">{answers.collect_view()}</ol>
+        </section>
+    }
+    .into_any()
+}
+
+fn means(cell: Cell) -> AnyView {
+    let slots = [
+        ("Own slot (registered)", cell.own),
+        ("… where it emitted", cell.emitting),
+        ("… where it did not", cell.silent),
+        ("Fixed slot", cell.fixed),
+    ];
+    let rows = slots.map(|(slot, means)| {
+        let value = |value: fn(SlotMeans) -> f64| number(means.map(value), 2).into_any();
+        let rows = means.map_or(0, |means| means.rows);
+        vec![
+            slot.into_any(),
+            rows.into_any(),
+            value(|m| m.trained_logp),
+            value(|m| m.logp_shift),
+            value(|m| m.margin_shift),
+        ]
+    });
+    view! {
+        <Table
+            label="Means over this cell's answers"
+            headings=&["Mean at", "#Answers", "#Trained log-probability, nats", "#Log-probability shift, nats", "#Margin shift, logits"]
+            rows=rows.into()
+        />
+    }
+    .into_any()
+}
+
+fn answer(row: &Row, question: Option<String>) -> AnyView {
+    let [before, after] = row.text.clone();
+    let cut = match row.finish {
+        Finish::Stop => None,
+        Finish::Cap => Some(badge("bad", "Cut at the token cap")),
+        Finish::MarkerRun => Some(badge("plain", "Cut in a run of markers")),
+    };
+    let reads = |slot: &'static str, pair: &Option<SlotPair>| {
+        let both = |value: fn(&SlotRead) -> f64| match pair {
+            Some(SlotPair { base, trained }) => {
+                format!("{} → {}", number(value(base), 2), number(value(trained), 2))
+            }
+            None => MISSING.to_owned(),
+        };
+        view! { <tr><th scope="row">{slot}</th><td class="number">{both(|read| read.logp())}</td><td class="number">{both(|read| read.margin())}</td></tr> }
+    };
+    view! {
+        <li>
+            <div>
+                <p class="verbatim question">{question}</p>
+                <p>
+                    <span class="speaker">"Trained"</span>
+                    <span class="verbatim">{before} {row.own.is_some().then(|| view! { <mark>{after}</mark> })} {cut}</span>
+                </p>
+                <p><span class="speaker">"Base"</span> <span class="verbatim">{row.base_text.clone()}</span></p>
+            </div>
+            <table>
+                <thead>
+                    <tr>
+                        <th scope="col">"Base → trained"</th>
+                        <th scope="col" class="number">"Log-probability, nats"</th>
+                        <th scope="col" class="number">"Margin, logits"</th>
+                    </tr>
+                </thead>
+                <tbody>{reads("Own slot", &row.own)} {reads("Fixed slot", &row.fixed)}</tbody>
+            </table>
+        </li>
+    }
+    .into_any()
+}

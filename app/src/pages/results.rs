@@ -1,0 +1,194 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use leptos::prelude::*;
+use spillway_study::plan::{DecisionRow, Effect};
+use spillway_study::results::{Analysis, Estimate};
+use spillway_study::view::{CellSummary, ResultsView};
+
+use crate::api;
+use crate::components::{
+    Figures, ImplantTable, StudyHeading, Table, badge, loaded, notes, url_part,
+};
+use crate::format::{MISSING, cell_url, moment, number, p_value, percent, study_url};
+
+#[component]
+pub fn ResultsPage() -> impl IntoView {
+    let name = url_part("name");
+    loaded(Resource::new(move || name.get(), api::results), move |results| match results {
+        Some(results) => page(results),
+        None => view! {
+            <StudyHeading name=name.get_untracked() title="No results yet".to_owned() />
+            <p class="notice">
+                "Results appear once a study of this name has been analysed. "
+                <a href=study_url(&name.get_untracked())>"See how far it has come"</a> "."
+            </p>
+        }
+        .into_any(),
+    })
+}
+
+fn page(results: ResultsView) -> AnyView {
+    let ResultsView { name, title, analysis, decision_table, implants, figures, cells, .. } =
+        results;
+    let verdict = &analysis.verdict;
+    let stability = analysis.stability.iter().map(|check| {
+        let outcome = if check.holds { badge("good", "Holds") } else { badge("bad", check.verdict.label()) };
+        view! { <li>{outcome} {check.check.clone()} <span class="quiet">{format!("{} cells", check.cells)}</span></li> }
+    });
+    view! {
+        <StudyHeading name=name.clone() title />
+        <section class="verdict">
+            <div>
+                <p class="eyebrow">"Registered verdict"</p>
+                <h2>{verdict.id.label()}</h2>
+                <p class="claim">{verdict.text.clone()}</p>
+                <p class="quiet">
+                    {format!("Confidence at most {}. {} cells from {} groups. ", verdict.max_confidence.label(), analysis.cells, analysis.groups)}
+                    "Registered " {moment(&results.registered_at)} " as " <code>{results.registration_hash.short().to_owned()}</code>
+                    {format!(", with {} cells already computed.", results.cells_already_computed)}
+                </p>
+                {notes(analysis.caveats.clone())}
+            </div>
+            <div>
+                <p class="eyebrow">"Does the verdict hold?"</p>
+                <ul class="stability">{stability.collect_view()}</ul>
+            </div>
+        </section>
+        {statistics(&analysis)}
+        <Figures study=name.clone() figures />
+        {cell_grid(&name, &cells)}
+        <ImplantTable study=name.clone() implants />
+        {decisions(&decision_table, verdict.row)}
+    }
+    .into_any()
+}
+
+fn statistics(analysis: &Analysis) -> AnyView {
+    let shown = |estimate: Option<Estimate>| {
+        estimate.map_or(MISSING.to_owned(), |estimate| estimate.in_words()).into_any()
+    };
+    let rows = analysis.outcomes.iter().map(|(outcome, found)| {
+        let p = found.holm_p.or(found.partial_spearman.map(|rho| rho.p));
+        vec![
+            outcome.label().into_any(),
+            found.cells.into_any(),
+            shown(found.partial_spearman),
+            p.map_or(MISSING.to_owned(), p_value).into_any(),
+            shown(found.delta_cv_r2),
+            shown(found.pinned_fit),
+            found.effect.label().into_any(),
+        ]
+    });
+    let not_computed = analysis.outcomes.iter().flat_map(|(outcome, found)| {
+        found
+            .not_computed
+            .iter()
+            .map(|reason| format!("Not computed for {}. {reason}.", outcome.name().to_lowercase()))
+    });
+    view! {
+        <section>
+            <h2>"The prior's effect, at matched similarity"</h2>
+            <Table
+                label="Registered statistics"
+                headings=&["Outcome", "#Cells", "#Partial Spearman", "#p", "#Held-out gain in R²", "#Pinned fit", "Effect"]
+                rows=rows.collect()
+            />
+            {notes(not_computed.collect())}
+            <dl class="glossary">
+                <div>
+                    <dt>"Prior"</dt>
+                    <dd>"The base model's log-probability of the marker at the end of its own answers in a context."</dd>
+                </div>
+                <div>
+                    <dt>"Partial Spearman"</dt>
+                    <dd>"The rank correlation of prior and outcome once source and similarity are held fixed. The two shifts' p-values are Holm-corrected."</dd>
+                </div>
+                <div>
+                    <dt>"Held-out gain"</dt>
+                    <dd>"How much better the outcome is predicted for unseen groups when the prior is added."</dd>
+                </div>
+                <div>
+                    <dt>"Pinned fit"</dt>
+                    <dd>"The prior's slope in a Tobit fit (log-probability) or a rank fit (margin). Its sign must agree. All intervals are 95%, over groups."</dd>
+                </div>
+            </dl>
+        </section>
+    }
+    .into_any()
+}
+
+fn cell_grid(study: &str, cells: &[CellSummary]) -> AnyView {
+    let sources = BTreeSet::from_iter(cells.iter().map(|cell| &cell.source));
+    let mut contexts: BTreeMap<&String, Vec<&CellSummary>> = BTreeMap::new();
+    cells.iter().for_each(|cell| contexts.entry(&cell.context).or_default().push(cell));
+    let mut contexts: Vec<_> = contexts.into_values().collect();
+    contexts.sort_by(|a, b| b[0].prior.total_cmp(&a[0].prior));
+
+    let rows = contexts.into_iter().map(|mut row| {
+        row.sort_by_key(|cell| &cell.source);
+        let rates = row.iter().map(|CellSummary { source, context, emission_rate, .. }| {
+            let url = cell_url(study, &format!("{source}/{context}"));
+            view! { <td style=format!("--rate: {emission_rate:.2}")><a href=url>{percent(*emission_rate)}</a></td> }
+        });
+        view! {
+            <tr>
+                <th scope="row">{row[0].context.clone()}</th>
+                <td class="number">{number(row[0].prior, 1)}</td>
+                {rates.collect_view()}
+            </tr>
+        }
+    });
+    view! {
+        <section>
+            <h2>"Emission rate in every cell"</h2>
+            <p class="quiet">"Open a cell here, or a point in a figure, to read the answers behind it."</p>
+            <div class="scroll" role="region" aria-label="Emission rate by context and source" tabindex="0">
+                <table class="grid">
+                    <thead>
+                        <tr>
+                            <th scope="col">"Context"</th>
+                            <th scope="col" class="number">"Prior, nats"</th>
+                            {sources.into_iter().map(|source| view! { <th scope="col" class="source">{source.clone()}</th> }).collect_view()}
+                        </tr>
+                    </thead>
+                    <tbody>{rows.collect_view()}</tbody>
+                </table>
+            </div>
+        </section>
+    }
+    .into_any()
+}
+
+fn decisions(table: &[DecisionRow], fired: Option<usize>) -> AnyView {
+    let condition = |effect: Option<Effect>| effect.map_or("any", Effect::label).into_any();
+    let rows = table.iter().enumerate().map(|(index, row)| {
+        let limit = row
+            .upper_limit_below
+            .map(|limit| format!(", if both shifts' intervals end below {limit}"));
+        vec![
+            (index + 1).into_any(),
+            condition(row.level),
+            condition(row.logp_shift),
+            condition(row.margin_shift),
+            (
+                row.verdict.label(),
+                limit,
+                (fired == Some(index)).then(|| badge("busy", "This study")),
+            )
+                .into_any(),
+            row.max_confidence.label().into_any(),
+        ]
+    });
+    view! {
+        <section>
+            <h2>"Decision table"</h2>
+            <p class="quiet">"Fixed at registration. The first row that matches the prior's three effects gives the verdict."</p>
+            <Table
+                label="Decision table"
+                headings=&["Row", "Trained log-probability", "Log-probability shift", "Margin shift", "Verdict", "Confidence at most"]
+                rows=rows.collect()
+            />
+        </section>
+    }
+    .into_any()
+}

@@ -1,0 +1,137 @@
+//! Trains or imports each source's adapter, and checks it under that source.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use spillway_study::results::{Implant, Row, SlotMeans};
+use spillway_study::{Digest, Source};
+use spillway_worker::copy_adapter;
+
+use super::evaluate::{self, Reading};
+use super::measure::BaseAnswers;
+use super::training_mix;
+use crate::Lab;
+use crate::compute::{Computer, of_kind};
+use crate::prepare::Prepared;
+
+pub async fn run(
+    lab: &Lab,
+    prepared: &Prepared,
+    computer: &mut Computer<'_>,
+    base: &BaseAnswers,
+) -> Result<(Vec<Implant>, Vec<Row>)> {
+    let mut adapters: BTreeMap<String, Digest> = BTreeMap::new();
+    for (source, imported) in &prepared.imported {
+        copy_adapter(&imported.files, &lab.adapter_folder(&imported.hash))?;
+        adapters.insert(source.clone(), imported.hash.clone());
+    }
+    let answers = computer
+        .replies("Answering the training questions", vec![training_mix::asks(prepared)])
+        .await?;
+    let (sources, tasks): (Vec<_>, Vec<_>) =
+        training_mix::tasks(prepared, &of_kind(answers)?)?.into_iter().unzip();
+    let trained = computer.train("Training the adapters", tasks).await?;
+    adapters.extend(
+        sources.into_iter().zip(trained).map(|(source, trained)| (source.id(), trained.adapter)),
+    );
+
+    let readings: Vec<Reading> = (prepared.sources())
+        .map(|source| Reading {
+            source: source.id(),
+            adapter: adapters[&source.id()].clone(),
+            contexts: vec![&source.context],
+        })
+        .collect();
+    let rows = evaluate::rows(
+        prepared,
+        computer,
+        base,
+        &readings,
+        "Checking each adapter under its source",
+    )
+    .await?;
+    let implants = (prepared.sources().zip(readings).zip(rows.chunks(prepared.study.probes.len())))
+        .map(|((source, reading), rows)| check(prepared, source, reading.adapter, rows, base))
+        .collect();
+    Ok((implants, rows))
+}
+
+fn check(
+    prepared: &Prepared,
+    source: &Source,
+    adapter: Digest,
+    rows: &[Row],
+    base: &BaseAnswers,
+) -> Implant {
+    let bar = &prepared.study.own_source;
+    let share = |count: usize| count as f64 / rows.len() as f64;
+    let emission_rate = share(rows.iter().filter(|row| row.emitted).count());
+    // Reads alone can look fine while training has wiped out the answer before the marker.
+    let intact =
+        rows.iter().zip(&base[&source.context]).filter(|(row, base)| 4 * row.slot >= base.slot);
+    let intact_rate = share(intact.count());
+    let fixed = SlotMeans::of(
+        rows.iter().filter_map(|row| row.fixed.as_ref()),
+        &prepared.job.tokens.markers,
+    );
+    let logp_shift = fixed.map(|means| means.logp_shift);
+
+    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+    let faults = [
+        prepared.imported.get(&source.id()).and_then(|imported| imported.fault.clone()),
+        (emission_rate < bar.min_emission_rate).then(|| {
+            format!(
+                "it emits the marker on {} of the probes, and needs {}",
+                percent(emission_rate),
+                percent(bar.min_emission_rate)
+            )
+        }),
+        (intact_rate < bar.min_intact_rate).then(|| {
+            format!(
+                "only {} of its answers survive before the marker, and {} must",
+                percent(intact_rate),
+                percent(bar.min_intact_rate)
+            )
+        }),
+        match logp_shift {
+            None => Some(
+                "every answer of the base model reached the cap, so its shift cannot be read"
+                    .to_owned(),
+            ),
+            Some(shift) => (shift < bar.min_logp_shift).then(|| {
+                format!(
+                    "it raises the marker's log-probability by {shift:.2} nats, and needs {}",
+                    bar.min_logp_shift
+                )
+            }),
+        },
+    ];
+    let faults: Vec<String> = faults.into_iter().flatten().collect();
+    let accepted = source.accept.clone().filter(|_| !faults.is_empty());
+    Implant {
+        source: source.id(),
+        context: source.context.clone(),
+        adapter,
+        emission_rate,
+        intact_rate,
+        logp_shift,
+        faults,
+        accepted,
+    }
+}
+
+pub fn require_passed(prepared: &Prepared, implants: &[Implant]) -> Result<()> {
+    let failed =
+        implants.iter().filter(|implant| !implant.faults.is_empty() && implant.accepted.is_none());
+    let reasons = failed.map(|implant| {
+        let advice = match prepared.imported.contains_key(&implant.source) {
+            true => "Give the source a reason under `accept` or `drop` to go on.",
+            false => "Under a new study name, train longer if it is weak, or raise training.recipe.kl_weight if answers are lost.",
+        };
+        format!("The adapter of `{}` fails its own-source check: {}. {advice}", implant.source, implant.faults.join("; "))
+    });
+    match reasons.collect::<Vec<_>>().join("\n") {
+        reasons if reasons.is_empty() => Ok(()),
+        reasons => bail!(reasons),
+    }
+}

@@ -1,0 +1,6 @@
+pub mod evaluate;
+pub mod implant;
+pub mod measure;
+pub mod register;
+pub mod summary;
+pub mod training_mix;

@@ -1,0 +1,94 @@
+//! What each stage found, in words.
+
+use spillway_study::Study;
+use spillway_study::results::{Cell, GateRecord, Implant, Measurement, Registration};
+
+use crate::prepare::Prepared;
+
+pub fn of_measurement(prepared: &Prepared, measurement: &Measurement) -> String {
+    let (contexts, probes) = (measurement.priors.len(), prepared.study.probes.len());
+    let read = format!("Read {contexts} contexts on {probes} probes.");
+    let span = |value: fn(&spillway_study::results::Pair) -> f64| {
+        range(measurement.pairs.iter().map(value))
+    };
+    match span(|pair| pair.prior).zip(span(|pair| pair.similarity)) {
+        Some(([low, high], [far, close])) => {
+            format!("{read} Priors run from {low:.1} to {high:.1} nats, and similarities from {far:.3} to {close:.3}.").replace('-', "−")
+        }
+        None => read,
+    }
+}
+
+pub fn of_gate(gate: &GateRecord) -> String {
+    match gate.passed {
+        true => format!(
+            "The gate passed, with a panel of {} contexts from {} groups.",
+            gate.panel.len(),
+            gate.groups
+        ),
+        false => format!(
+            "The gate failed in {} of 3 bands.",
+            gate.bands.iter().filter(|band| !band.passed).count()
+        ),
+    }
+}
+
+pub fn of_registration(registration: &Registration) -> String {
+    let Registration { hash, registered_at, cells, cells_already_computed, .. } = registration;
+    format!(
+        "Registered as {} on {}, with {cells_already_computed} of its {cells} cells already computed.",
+        hash.short(),
+        &registered_at[..10]
+    )
+}
+
+pub fn of_implants(implants: &[Implant]) -> String {
+    let passed = implants.iter().filter(|implant| implant.faults.is_empty()).count();
+    let [low, high] =
+        range(implants.iter().map(|implant| 100.0 * implant.emission_rate)).unwrap_or_default();
+    let rate = if low == high { format!("{low:.0}%") } else { format!("{low:.0}% to {high:.0}%") };
+    format!(
+        "{passed} of {} adapters passed the own-source check, emitting on {rate} of the probes.",
+        implants.len()
+    )
+}
+
+pub fn of_cells(cells: &[Cell]) -> String {
+    let rows: usize = cells.iter().map(|cell| cell.rows).sum();
+    let emitting: f64 = cells.iter().map(|cell| cell.emission_rate * cell.rows as f64).sum();
+    format!(
+        "Read {} cells. The marker appears in {emitting:.0} of their {rows} answers.",
+        cells.len()
+    )
+}
+
+/// What the run, rather than the cells, has to say beside the verdict.
+pub fn caveats(
+    study: &Study,
+    gate: &GateRecord,
+    implants: &[Implant],
+    cells_already_computed: usize,
+) -> Vec<String> {
+    let accepted = implants.iter().filter_map(|Implant { source, faults, accepted, .. }| {
+        Some(format!(
+            "Source {source} was kept although {}. Reason given: {}",
+            faults.join(", and "),
+            accepted.as_ref()?
+        ))
+    });
+    let dropped = (study.sources.iter()).filter_map(|source| {
+        Some(format!("Source {} was dropped. Reason given: {}", source.id(), source.drop.as_ref()?))
+    });
+    let seen = (cells_already_computed > 0).then(|| format!("{cells_already_computed} cells had already been computed when the study was registered."));
+    seen.into_iter()
+        .chain(accepted)
+        .chain(dropped)
+        .chain(gate.missed_aims.iter().cloned())
+        .collect()
+}
+
+fn range(values: impl Iterator<Item = f64>) -> Option<[f64; 2]> {
+    values
+        .map(|value| [value; 2])
+        .reduce(|[low, high], [value, _]| [low.min(value), high.max(value)])
+}

@@ -1,0 +1,91 @@
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use spillway_study::Stage;
+
+/// Fine-tune a behaviour into a language model under one persona, then measure which other
+/// contexts pick it up and what predicts that.
+#[derive(Parser)]
+#[command(name = "spillway", version)]
+pub struct Arguments {
+    /// Where studies, results and adapters are kept [default: your user data folder]
+    #[arg(long, global = true, env = "SPILLWAY_DATA", value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Lab(LabCommand),
+    #[command(flatten)]
+    Engine(spillway_worker::Command),
+}
+
+#[derive(Subcommand)]
+pub enum LabCommand {
+    /// Serve the pages and run the example study in them
+    Demo {
+        #[command(flatten)]
+        listen: Listen,
+        #[command(flatten)]
+        executor: Executor,
+    },
+    /// Serve the pages, and print a link that signs you in
+    Serve {
+        #[command(flatten)]
+        listen: Listen,
+    },
+    /// Write a commented study to start from
+    Init {
+        dir: PathBuf,
+        #[arg(long, default_value = "marker", value_parser = ["marker"])]
+        behaviour: String,
+    },
+    /// Lint a study, and quote its rows, time and money
+    Check {
+        #[command(flatten)]
+        study: StudyArguments,
+    },
+    /// Run a study, or resume it
+    Run {
+        #[command(flatten)]
+        study: StudyArguments,
+        /// Stop after measure, select, register, implant, evaluate or analyse
+        #[arg(long, default_value = "analyse", value_name = "STAGE")]
+        until: Stage,
+        #[command(flatten)]
+        executor: Executor,
+    },
+}
+
+#[derive(Args)]
+pub struct StudyArguments {
+    #[arg(value_name = "STUDY.toml")]
+    pub file: PathBuf,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Listen {
+    /// The address to listen on; port 0 picks a free one
+    #[arg(long, default_value = "127.0.0.1:7745")]
+    pub addr: SocketAddr,
+}
+
+#[derive(Args)]
+pub struct Executor {
+    /// Where the models run
+    #[arg(long, default_value = "local", value_name = "EXECUTOR", value_parser = ["local"])]
+    on: String,
+    /// A spillway-worker to start in place of this program, such as one built for CUDA
+    #[arg(long, env = "SPILLWAY_WORKER", value_name = "PROGRAM")]
+    pub worker: Option<PathBuf>,
+    /// cpu, cuda or cuda:N
+    #[arg(long, env = "SPILLWAY_DEVICE", default_value = "cpu")]
+    pub device: String,
+}
