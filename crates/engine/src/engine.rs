@@ -77,8 +77,7 @@ impl Engine {
         requests: &[Request],
         finished: &mut (dyn FnMut(usize) + Send),
     ) -> Result<Vec<Reply>> {
-        // From inside the pool, each kernel's fan-out need not wake it first.
-        rayon::scope(|_| {
+        kernels::on_device(&self.decoder.device, || {
             inference::run(&self.decoder, lora, roles, requests, self.limits, finished)
         })
     }

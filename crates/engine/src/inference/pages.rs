@@ -146,6 +146,11 @@ impl Batch {
         self.spans.extend(&path.spans);
     }
 
+    /// How many pages the cache must have for this batch.
+    pub fn pages(&self) -> usize {
+        self.places.iter().map(|place| place.slot as usize / PAGE + 1).max().unwrap_or(0)
+    }
+
     pub fn positions(&self) -> Vec<u32> {
         self.places.iter().map(|place| place.position).collect()
     }

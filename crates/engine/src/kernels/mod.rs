@@ -111,6 +111,16 @@ pub fn cached(decoder: &Decoder, pages: usize) -> Result<Box<dyn Cached>> {
     }
 }
 
+/// Runs `work` on a thread that suits the device.
+pub fn on_device<T: Send>(device: &Device, work: impl FnOnce() -> anyhow::Result<T> + Send) -> anyhow::Result<T> {
+    match device {
+        #[cfg(feature = "cuda")]
+        Device::Cuda(cuda) => cuda::bind(cuda).map(|()| work())?,
+        // From inside the pool, each kernel's fan-out need not wake it first.
+        _ => rayon::scope(|_| work()),
+    }
+}
+
 #[cfg(feature = "cuda")]
 pub use cuda::open as open_cuda;
 

@@ -13,6 +13,7 @@ use spillway_study::job::{Train, TrainingRow};
 
 use crate::adapter::{Factors, modules};
 use crate::decoder::Decoder;
+use crate::kernels::on_device;
 use crate::{Adapter, Engine};
 
 const MAX_GRADIENT_NORM: f64 = 1.0;
@@ -117,6 +118,6 @@ impl Engine {
             Ok((module.name, Factors { a, b, scale }))
         });
         let trainer = Trainer::new(self, &Adapter { factors: factors.collect::<Result<_>>()? })?;
-        rayon::scope(|_| trainer.fit(task, &mut rng, stepped))
+        on_device(device, || trainer.fit(task, &mut rng, stepped))
     }
 }

@@ -51,9 +51,9 @@ impl KeyValueCache {
     }
 
     pub fn begin(&mut self, batch: Batch) {
-        let needed = batch.places.iter().map(|place| place.slot as usize / PAGE + 1).max();
+        
         let floats = self.offset(self.config.blocks, 0);
-        self.pages.resize_with(self.pages.len().max(needed.unwrap_or(0)), || vec![0.0; floats]);
+        self.pages.resize_with(self.pages.len().max(batch.pages()), || vec![0.0; floats]);
         self.rope_table = rope::table(&self.frequencies, &batch.positions());
         self.batch = batch;
     }
