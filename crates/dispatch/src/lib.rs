@@ -65,6 +65,8 @@ impl Supervisor {
             let Local { program, device } = &self.executor;
             let mut command = Command::new(program);
             command.arg("work").arg(self.folder.root()).args(["--device", device]);
+            // Memory that the allocator hands back between training steps is slow to get again.
+            command.env("MIMALLOC_PURGE_DELAY", "-1");
             command
                 .stdin(Stdio::null())
                 .stdout(Stdio::null())

@@ -59,14 +59,20 @@ pub struct Hardware {
 
 impl Hardware {
     fn claim(&self, dtype: Dtype) -> Result<Settings> {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(self.threads.map_or(0, usize::from))
-            .build_global()?;
+        let threads = self.threads.map_or_else(std::thread::available_parallelism, Ok)?;
+        // candle takes its thread counts only from the environment. Left alone, it counts the
+        // cores again for every product, and keeps a second pool spinning against rayon's.
+        // SAFETY: commands claim the hardware first, while the process has a single thread.
+        unsafe {
+            std::env::set_var("RAYON_NUM_THREADS", threads.to_string());
+            std::env::set_var("CANDLE_NUM_THREADS", "1");
+        }
         Ok(Settings { device: self.device, dtype, batch: self.batch.map(usize::from) })
     }
 }
 
 impl Command {
+    /// Call this before starting any thread.
     pub fn run(self) -> Result<()> {
         let open = |command: Standalone| {
             Session::open(&command.job, command.hardware.claim(command.dtype)?)

@@ -112,7 +112,10 @@ pub fn cached(decoder: &Decoder, pages: usize) -> Result<Box<dyn Cached>> {
 }
 
 /// Runs `work` on a thread that suits the device.
-pub fn on_device<T: Send>(device: &Device, work: impl FnOnce() -> anyhow::Result<T> + Send) -> anyhow::Result<T> {
+pub fn on_device<T: Send>(
+    device: &Device,
+    work: impl FnOnce() -> anyhow::Result<T> + Send,
+) -> anyhow::Result<T> {
     match device {
         #[cfg(feature = "cuda")]
         Device::Cuda(cuda) => cuda::bind(cuda).map(|()| work())?,

@@ -51,7 +51,6 @@ impl KeyValueCache {
     }
 
     pub fn begin(&mut self, batch: Batch) {
-        
         let floats = self.offset(self.config.blocks, 0);
         self.pages.resize_with(self.pages.len().max(batch.pages()), || vec![0.0; floats]);
         self.rope_table = rope::table(&self.frequencies, &batch.positions());
@@ -237,7 +236,7 @@ impl Group<'_> {
                 for part in 0..VALUE_VECTORS {
                     let start = width.min(channel + part * lanes);
                     let mean = simd.div_f32s(sums[head][part], simd.splat_f32s(totals[head]));
-                    simd.partial_store_f32s(&mut output[start..width.min(start + lanes)], mean);
+                    vector::add_onto(simd, &mut output[start..], mean);
                 }
             }
         }

@@ -9,7 +9,7 @@ use half::bf16;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::vector::load;
+use super::vector::{add_onto, load};
 use super::{overwrite, read};
 
 /// Output columns that are stored together.
@@ -257,11 +257,8 @@ impl<L: Line> Task<'_, L> {
                 unsafe { std::slice::from_raw_parts_mut(self.sums.start.add(offset), columns) };
             for pair in 0..PAIRS {
                 for half in 0..2 {
-                    let column = (first + pair * S::F32_LANES + half * PANEL / 2).min(columns);
-                    let output = &mut output[column..columns.min(column + S::F32_LANES)];
-                    let total =
-                        simd.add_f32s(simd.partial_load_f32s(output), sums[row][pair][half]);
-                    simd.partial_store_f32s(output, total);
+                    let column = first + pair * S::F32_LANES + half * PANEL / 2;
+                    add_onto(simd, &mut output[column.min(columns)..], sums[row][pair][half]);
                 }
             }
         }

@@ -32,6 +32,18 @@ pub fn store<S: Simd>(values: &mut [f32], vector: S::f32s) {
     values[..S::F32_LANES].copy_from_slice(bytemuck::cast_slice(&[vector]));
 }
 
+/// Adds a vector onto the start of `values`, or onto all of them if they are fewer.
+#[inline(always)]
+pub fn add_onto<S: Simd>(simd: S, values: &mut [f32], vector: S::f32s) {
+    if values.len() >= S::F32_LANES {
+        store::<S>(values, simd.add_f32s(load::<S>(values), vector));
+    } else {
+        let lanes = [vector];
+        let lanes: &[f32] = bytemuck::cast_slice(&lanes);
+        values.iter_mut().zip(lanes).for_each(|(value, lane)| *value += lane);
+    }
+}
+
 /// eˣ to about one part in 10⁷, without branches or calls, so that loops over it vectorise.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {

@@ -21,7 +21,8 @@ pub fn open(ordinal: usize) -> anyhow::Result<Device> {
     let mut keep = u64::MAX;
     let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
     // SAFETY: this attribute is a u64.
-    unsafe { sys::cuMemPoolSetAttribute(pool(cuda)?, threshold, (&raw mut keep).cast()) }.result()?;
+    unsafe { sys::cuMemPoolSetAttribute(pool(cuda)?, threshold, (&raw mut keep).cast()) }
+        .result()?;
     Ok(device)
 }
 
@@ -33,35 +34,51 @@ pub fn bind(device: &CudaDevice) -> Result<()> {
 fn pool(device: &CudaDevice) -> Result<sys::CUmemoryPool> {
     let mut pool = std::ptr::null_mut();
     // SAFETY: the device is open, and `pool` is there to be written.
-    unsafe { sys::cuDeviceGetDefaultMemPool(&mut pool, device.cuda_stream().context().cu_device()) }.result().w()?;
+    unsafe {
+        sys::cuDeviceGetDefaultMemPool(&mut pool, device.cuda_stream().context().cu_device())
+    }
+    .result()
+    .w()?;
     Ok(pool)
 }
 
 /// Bytes that could be allocated, counting what our own pool holds idle.
 pub fn free_memory(device: &CudaDevice) -> Result<usize> {
-    use sys::CUmemPool_attribute::{CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT};
+    use sys::CUmemPool_attribute::{
+        CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+    };
     device.cuda_stream().synchronize().w()?;
     let attribute = |attribute| -> Result<usize> {
         let mut bytes = 0u64;
         // SAFETY: both attributes are a u64.
-        unsafe { sys::cuMemPoolGetAttribute(pool(device)?, attribute, (&raw mut bytes).cast()) }.result().w()?;
+        unsafe { sys::cuMemPoolGetAttribute(pool(device)?, attribute, (&raw mut bytes).cast()) }
+            .result()
+            .w()?;
         Ok(bytes as usize)
     };
-    let idle = attribute(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)? - attribute(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
+    let idle = attribute(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)?
+        - attribute(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)?;
     Ok(driver::result::mem_get_info().w()?.0 + idle)
 }
 
 /// Compiles `source` for this device, once per process, and loads kernels from it by name.
-pub fn compile<const N: usize>(device: &CudaDevice, source: &str, names: [&str; N]) -> Result<[CudaFunction; N]> {
+pub fn compile<const N: usize>(
+    device: &CudaDevice,
+    source: &str,
+    names: [&str; N],
+) -> Result<[CudaFunction; N]> {
     static COMPILED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
     let (major, minor) = device.cuda_stream().context().compute_capability().w()?;
     let mut compiled = COMPILED.lock().expect("compiling does not panic");
     if !compiled.contains_key(source) {
         let options = vec![format!("--gpu-architecture=compute_{major}{minor}")];
-        let ptx = compile_ptx_with_opts(source, CompileOptions { options, ..CompileOptions::default() });
+        let ptx =
+            compile_ptx_with_opts(source, CompileOptions { options, ..CompileOptions::default() });
         compiled.insert(source.to_owned(), ptx.w()?.to_src());
     }
-    let load = |name: &&str| Ok(device.get_or_load_custom_func(name, source, &compiled[source])?.into_cuda_function());
+    let load = |name: &&str| {
+        Ok(device.get_or_load_custom_func(name, source, &compiled[source])?.into_cuda_function())
+    };
     let functions = names.iter().map(load).collect::<Result<Vec<_>>>()?;
     Ok(functions.try_into().expect("there is one function for each name"))
 }
@@ -85,8 +102,18 @@ pub fn address(tensor: &Tensor) -> Result<u64> {
 /// # Safety
 ///
 /// `arguments` are the kernel's own, and its addresses are of tensors as large as it expects.
-pub unsafe fn launch(device: &CudaDevice, kernel: &CudaFunction, blocks: [usize; 2], threads: usize, arguments: &[u64]) -> Result<()> {
-    let config = LaunchConfig { grid_dim: (blocks[0] as u32, blocks[1] as u32, 1), block_dim: (threads as u32, 1, 1), shared_mem_bytes: 0 };
+pub unsafe fn launch(
+    device: &CudaDevice,
+    kernel: &CudaFunction,
+    blocks: [usize; 2],
+    threads: usize,
+    arguments: &[u64],
+) -> Result<()> {
+    let config = LaunchConfig {
+        grid_dim: (blocks[0] as u32, blocks[1] as u32, 1),
+        block_dim: (threads as u32, 1, 1),
+        shared_mem_bytes: 0,
+    };
     let stream = device.cuda_stream();
     let mut builder = stream.launch_builder(kernel);
     for argument in arguments {
@@ -98,7 +125,13 @@ pub unsafe fn launch(device: &CudaDevice, kernel: &CudaFunction, blocks: [usize;
 
 /// `output` = x · weightᵀ, or with `add`, `output` += that. Unlike candle's product, this can
 /// add in place, and give f32 from bf16.
-pub fn multiply(device: &CudaDevice, x: &Tensor, weight: &Tensor, output: &Tensor, add: bool) -> Result<()> {
+pub fn multiply(
+    device: &CudaDevice,
+    x: &Tensor,
+    weight: &Tensor,
+    output: &Tensor,
+    add: bool,
+) -> Result<()> {
     let ((rows, inputs), (outputs, weight_inputs)) = (x.dims2()?, weight.dims2()?);
     if inputs != weight_inputs || output.dims() != [rows, outputs] || x.dtype() != weight.dtype() {
         bail!("cannot multiply {x:?} by {weight:?} into {output:?}");

@@ -42,7 +42,8 @@ impl CudaKernels {
         let Decoder { config, device, operand, .. } = decoder;
         let cuda = device.as_cuda_device()?.clone();
         let names = ["rms_norm", "swiglu", "keep", "attend", "summarise"];
-        let [rms_norm, swiglu, keep, attend, summarise] = driver::compile(&cuda, &source(config, *operand), names)?;
+        let [rms_norm, swiglu, keep, attend, summarise] =
+            driver::compile(&cuda, &source(config, *operand), names)?;
 
         let per_page = 2 * PAGE * config.kv_width();
         let free = driver::free_memory(&cuda)?;
@@ -75,7 +76,8 @@ impl CudaKernels {
 
 fn source(config: &ModelConfig, operand: DType) -> String {
     let bf16 = operand == DType::BF16;
-    let tensor_cores = bf16 && config.heads / config.kv_heads <= 8 && config.head_width.is_multiple_of(32);
+    let tensor_cores =
+        bf16 && config.heads / config.kv_heads <= 8 && config.head_width.is_multiple_of(32);
     let constants = [
         ("BF16", bf16.into()),
         ("TENSOR_CORES", tensor_cores.into()),
@@ -126,23 +128,43 @@ impl Kernels for CudaKernels {
         let gated = self.blank(tokens, width, self.operand)?;
         let arguments = [address(gate_up)?, address(&gated)?];
         // SAFETY: `rows` checked the input.
-        unsafe { launch(&self.cuda, &self.swiglu, [tokens, width.div_ceil(8 * 256)], 256, &arguments) }?;
+        unsafe {
+            launch(&self.cuda, &self.swiglu, [tokens, width.div_ceil(8 * 256)], 256, &arguments)
+        }?;
         Ok(gated)
     }
 
-    fn attend(&mut self, block: usize, qkv: &Tensor, head_norms: Option<&[Tensor; 2]>) -> Result<Tensor> {
+    fn attend(
+        &mut self,
+        block: usize,
+        qkv: &Tensor,
+        head_norms: Option<&[Tensor; 2]>,
+    ) -> Result<Tensor> {
         let ModelConfig { heads, kv_heads, head_width, .. } = self.config;
         let tokens = rows(qkv, (heads + 2 * kv_heads) * head_width, DType::F32)?;
-        let Some([places, spans]) = self.batch.as_ref().filter(|[places, _]| places.dims()[0] == tokens) else {
+        let Some([places, spans]) =
+            self.batch.as_ref().filter(|[places, _]| places.dims()[0] == tokens)
+        else {
             bail!("these tokens are not the batch that was begun");
         };
         let [query_norm, key_norm] = match head_norms {
             Some([queries, keys]) => [address(queries)?, address(keys)?],
             None => [0, 0],
         };
-        let (queries, attended) = (self.blank(tokens, heads * head_width, self.operand)?, self.blank(tokens, heads * head_width, self.operand)?);
+        let (queries, attended) = (
+            self.blank(tokens, heads * head_width, self.operand)?,
+            self.blank(tokens, heads * head_width, self.operand)?,
+        );
         let (places, tiles) = (address(places)?, address(&self.tiles[block])?);
-        let to_keep = [address(qkv)?, places, address(&self.frequencies)?, query_norm, key_norm, address(&queries)?, tiles];
+        let to_keep = [
+            address(qkv)?,
+            places,
+            address(&self.frequencies)?,
+            query_norm,
+            key_norm,
+            address(&queries)?,
+            tiles,
+        ];
         let to_attend = [address(&queries)?, places, address(spans)?, tiles, address(&attended)?];
         let head_blocks = (heads + 2 * kv_heads).div_ceil(THREADS / 32);
         // SAFETY: `rows` checked the input, and `begin` that every page of the batch exists.
@@ -164,7 +186,8 @@ impl Cached for CudaKernels {
         if batch.pages() > self.pages {
             bail!("the GPU has too little free memory for these prompts and answers");
         }
-        let places = batch.places.iter().flat_map(|p| [p.position, p.slot, p.first_span, p.earlier_spans]);
+        let places =
+            batch.places.iter().flat_map(|p| [p.position, p.slot, p.first_span, p.earlier_spans]);
         let spans = batch.spans.iter().flat_map(|span| [span.page, span.count]);
         self.batch = Some([
             Tensor::from_vec(places.collect(), ((), 4), &self.device)?,
@@ -176,11 +199,16 @@ impl Cached for CudaKernels {
     fn summarise(&self, logits: &Tensor, picks: &[u32]) -> Result<Vec<Summary>> {
         let count = rows(logits, self.config.vocabulary, DType::F32)?;
         let per_row = picks.len() / count;
-        let (picks, summaries) = (Tensor::new(picks, &self.device)?, self.blank(count, 2 + per_row, DType::F32)?);
+        let (picks, summaries) =
+            (Tensor::new(picks, &self.device)?, self.blank(count, 2 + per_row, DType::F32)?);
         let arguments = [address(logits)?, address(&picks)?, per_row as u64, address(&summaries)?];
         // SAFETY: `rows` checked the logits, and each sequence checked its ids when it was made.
         unsafe { launch(&self.cuda, &self.summarise, [count, 1], 1024, &arguments) }?;
-        let summary = |row: Vec<f32>| Summary { argmax: row[0] as u32, log_z: row[1], picked: row[2..].to_vec() };
+        let summary = |row: Vec<f32>| Summary {
+            argmax: row[0] as u32,
+            log_z: row[1],
+            picked: row[2..].to_vec(),
+        };
         Ok(summaries.to_vec2()?.into_iter().map(summary).collect())
     }
 }
