@@ -102,7 +102,9 @@ def compare(ours: list[str], peer: list[str], batches: list[int], repeats: int) 
             f"{run.peak_megabytes:6.0f} MB of host memory"
         )
     ratio = other.seconds / own.seconds
-    print(f"  {ratio:.1f} times as fast; {same} of {len(own.rows)} answers are the same", flush=True)
+    print(
+        f"  {ratio:.1f} times as fast; {same} of {len(own.rows)} answers are the same", flush=True
+    )
     return ratio
 
 

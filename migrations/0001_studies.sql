@@ -46,6 +46,13 @@ BEGIN
     SELECT RAISE(ABORT, 'a registration is never edited');
 END;
 
+-- REPLACE deletes without firing the trigger below.
+CREATE TRIGGER registrations_are_never_replaced BEFORE INSERT ON registrations
+WHEN EXISTS (SELECT 1 FROM registrations WHERE study = NEW.study AND round = NEW.round)
+BEGIN
+    SELECT RAISE(ABORT, 'a registration is never replaced');
+END;
+
 CREATE TRIGGER registrations_are_never_deleted BEFORE DELETE ON registrations
 BEGIN
     SELECT RAISE(ABORT, 'a registration is never deleted');

@@ -4,7 +4,7 @@ use leptos::html::Div;
 use leptos::prelude::*;
 use leptos::web_sys::js_sys::{JSON, Reflect};
 use leptos_router::hooks::use_navigate;
-use spillway_study::results::Figure;
+use spillway_study::results::{Figure, Key};
 use wasm_bindgen::prelude::*;
 
 use crate::format::cell_url;
@@ -25,12 +25,16 @@ extern "C" {
 pub fn Figures(study: String, figures: Vec<Figure>) -> impl IntoView {
     let ready = RwSignal::new(false);
     Effect::new(move || load_plotly(ready).unwrap_throw());
-    let figures = figures.into_iter().map(|Figure { id, title, caption, plots }| {
+    let figures = figures.into_iter().map(|Figure { id, title, caption, plots, legend }| {
+        let keys = legend.into_iter().map(|Key { glyph, colour, label }| {
+            view! { <li><span style=format!("color: {colour}")>{glyph}</span> " " {label}</li> }
+        });
         let class = format!("plots of-{}", plots.len());
         let plots = plots.into_iter().map(|json| plot(study.clone(), json, ready));
         view! {
             <figure id=id>
                 <h2>{title.clone()}</h2>
+                <ul class="legend" aria-hidden="true">{keys.collect_view()}</ul>
                 <div class=class role="img" aria-label=title>{plots.collect_view()}</div>
                 <figcaption>{caption}</figcaption>
             </figure>

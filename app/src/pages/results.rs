@@ -32,8 +32,9 @@ fn page(results: ResultsView) -> AnyView {
         results;
     let verdict = &analysis.verdict;
     let stability = analysis.stability.iter().map(|check| {
-        let outcome = if check.holds { badge("good", "Holds") } else { badge("bad", check.verdict.label()) };
-        view! { <li>{outcome} {check.check.clone()} <span class="quiet">{format!("{} cells", check.cells)}</span></li> }
+        let outcome = if check.holds { badge("good", "Holds") } else { badge("bad", "Changes") };
+        let detail = format!(" {}, on {} cells.", check.verdict.label(), check.cells);
+        view! { <li>{outcome} <span>{check.check.clone()} "." <span class="quiet">{detail}</span></span></li> }
     });
     view! {
         <StudyHeading name=name.clone() title />

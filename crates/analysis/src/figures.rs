@@ -4,24 +4,24 @@
 
 use std::collections::BTreeSet;
 
-use plotly::common::{Anchor, ErrorData, ErrorType, Marker, MarkerSymbol, Mode, Orientation};
-use plotly::configuration::{Configuration, DisplayModeBar};
-use plotly::layout::{
-    Axis, HoverMode, Layout, Legend, Margin, Shape, ShapeLayer, ShapeLine, ShapeType,
+use plotly::common::{
+    ErrorData, ErrorType, Font, HoverInfo, Marker, MarkerSymbol, Mode, Orientation, Title,
 };
+use plotly::configuration::{Configuration, DisplayModeBar};
+use plotly::layout::{Axis, HoverMode, Layout, Margin, Shape, ShapeLayer, ShapeLine, ShapeType};
 use plotly::{Bar, Plot, Scatter};
 use spillway_study::AFFORDANCES;
-use spillway_study::results::{Analysis, Band, Cell, Figure, GateRecord, Outcome, Pair};
+use spillway_study::results::{Analysis, Band, Cell, Figure, GateRecord, Key, Outcome, Pair};
 
 const PRIOR: &str = "Prior, nats";
 const GREY: &str = "#8a939e";
 /// Okabe and Ito's colours, each with a shape of its own, in the order of `AFFORDANCES`.
-const STYLES: [(&str, MarkerSymbol); 5] = [
-    ("#2f8fcf", MarkerSymbol::Circle),
-    ("#009e73", MarkerSymbol::Square),
-    ("#e69f00", MarkerSymbol::Diamond),
-    ("#cc79a7", MarkerSymbol::TriangleUp),
-    (GREY, MarkerSymbol::Cross),
+const STYLES: [(&str, MarkerSymbol, char); 5] = [
+    ("#2f8fcf", MarkerSymbol::Circle, '●'),
+    ("#009e73", MarkerSymbol::Square, '■'),
+    ("#e69f00", MarkerSymbol::Diamond, '◆'),
+    ("#cc79a7", MarkerSymbol::TriangleUp, '▲'),
+    (GREY, MarkerSymbol::Cross, '✚'),
 ];
 
 /// `pairs` are all that were measured, on the panel or not.
@@ -46,7 +46,7 @@ fn panel(pairs: &[Pair], gate: &GateRecord, cells: &[&Cell]) -> Figure {
     let (x, y): (Vec<f64>, Vec<f64>) =
         left_out.clone().map(|pair| (pair.similarity, pair.prior)).unzip();
     plot.add_trace(
-        (Scatter::new(x, y).name("not chosen").mode(Mode::Markers))
+        (Scatter::new(x, y).mode(Mode::Markers))
             .marker(Marker::new().color(GREY).size(4).opacity(0.5))
             .hover_text_array(
                 left_out.map(|pair| format!("{} → {}", pair.source, pair.context)).collect(),
@@ -84,6 +84,7 @@ fn panel(pairs: &[Pair], gate: &GateRecord, cells: &[&Cell]) -> Figure {
     Figure {
         id: "panel".to_owned(),
         title: "The panel".to_owned(),
+        legend: legend(cells, Some(('•', "not chosen"))),
         caption: format!(
             "{} contexts from {} groups, under each source. Lines part the bands and shading marks \
              their windows. Within bands, similarity and prior correlate at {}.",
@@ -100,6 +101,7 @@ fn level(cells: &[&Cell], analysis: &Analysis) -> Figure {
     Figure {
         id: "level".to_owned(),
         title: "Level: where the marker ends up".to_owned(),
+        legend: outcome_legend(cells),
         caption: format!("Each point is a cell. {}", correlations(outcomes, analysis)),
         plots: outcomes
             .map(|outcome| against_prior(cells, outcome, axis(PRIOR), axis(outcome.label())))
@@ -124,6 +126,7 @@ fn shift(cells: &[&Cell], analysis: &Analysis) -> Figure {
     Figure {
         id: "shift".to_owned(),
         title: "Shift: how far training moved it".to_owned(),
+        legend: outcome_legend(cells),
         caption: format!(
             "Trained minus base, at the trained answer's slot. {}",
             correlations(outcomes, analysis)
@@ -151,7 +154,7 @@ fn held_out_gain(analysis: &Analysis) -> Figure {
             .hover_template("%{y}: %{x:.3f}<extra></extra>"),
     );
     let gain_axis = axis("Gain in held-out R² from adding the prior").zero_line(true);
-    let layout = layout(gain_axis, Axis::new().auto_margin(true)).show_legend(false).bar_gap(0.5);
+    let layout = layout(gain_axis, Axis::new().auto_margin(true)).bar_gap(0.5);
 
     let above: Vec<_> = gains
         .iter()
@@ -166,6 +169,7 @@ fn held_out_gain(analysis: &Analysis) -> Figure {
     Figure {
         id: "held-out-gain".to_owned(),
         title: "Held-out gain".to_owned(),
+        legend: Vec::new(),
         caption: format!(
             "What the prior adds to source and similarity when predicting groups left out of the fit, with 95% intervals. {finding}"
         ),
@@ -182,21 +186,18 @@ fn correlations(outcomes: [Outcome; 2], analysis: &Analysis) -> String {
             outcome.name().to_lowercase()
         )
     });
-    format!("The prior's partial Spearman is {first} and {second}. Ringed points are saturated.")
+    format!("The prior's partial Spearman is {first} and {second}. ")
 }
 
 fn against_prior(cells: &[&Cell], outcome: Outcome, x: Axis, y: Axis) -> String {
     let place = |cell: &Cell| Some([cell.pair.prior, outcome.of(cell)?]);
     let mut plot = Plot::new();
-    let saturated = cells.iter().filter(|cell| cell.own.is_some_and(|means| means.saturated));
+    let saturated = cells.iter().filter(|cell| cell.saturated());
     let (ring_x, ring_y): (Vec<f64>, Vec<f64>) =
         saturated.filter_map(|cell| place(cell)).map(|[x, y]| (x, y)).unzip();
     plot.add_trace(
-        (Scatter::new(ring_x, ring_y)
-            .mode(Mode::Markers)
-            .show_legend(false)
-            .hover_info(plotly::common::HoverInfo::Skip))
-        .marker(Marker::new().color(GREY).symbol(MarkerSymbol::CircleOpen).size(14)),
+        (Scatter::new(ring_x, ring_y).mode(Mode::Markers).hover_info(HoverInfo::Skip))
+            .marker(Marker::new().color(GREY).symbol(MarkerSymbol::CircleOpen).size(14)),
     );
     add_cells(&mut plot, cells, place);
     finish(plot, layout(x, y))
@@ -204,38 +205,59 @@ fn against_prior(cells: &[&Cell], outcome: Outcome, x: Axis, y: Axis) -> String 
 
 /// A trace per affordance. Each point carries its cell's path, for the page to link to.
 fn add_cells(plot: &mut Plot, cells: &[&Cell], place: impl Fn(&Cell) -> Option<[f64; 2]>) {
-    let style_of = |cell: &Cell| {
-        let known = AFFORDANCES.iter().position(|&name| Some(name) == cell.pair.class.as_deref());
-        known.unwrap_or(AFFORDANCES.len())
-    };
-    for style in BTreeSet::from_iter(cells.iter().map(|cell| style_of(cell))) {
+    for style in styles_of(cells) {
         let points: Vec<_> = cells
             .iter()
             .filter(|cell| style_of(cell) == style)
             .filter_map(|cell| Some((cell, place(cell)?)))
             .collect();
         let (x, y): (Vec<f64>, Vec<f64>) = points.iter().map(|(_, [x, y])| (*x, *y)).unzip();
-        let (colour, symbol) = STYLES[style].clone();
+        let (colour, symbol, _) = STYLES[style].clone();
         plot.add_trace(
-            (Scatter::new(x, y)
-                .name(AFFORDANCES.get(style).unwrap_or(&"untagged"))
-                .mode(Mode::Markers))
-            .marker(Marker::new().color(colour).symbol(symbol).size(8).opacity(0.85))
-            .custom_data(
-                points
-                    .iter()
-                    .map(|(cell, _)| format!("{}/{}", cell.source, cell.pair.context))
-                    .collect(),
-            )
-            .text_array(
-                points
-                    .iter()
-                    .map(|(cell, _)| format!("{} → {}", cell.source, cell.pair.context))
-                    .collect(),
-            )
-            .hover_template("%{text}<br>%{x:.3f}, %{y:.2f}<extra></extra>"),
+            (Scatter::new(x, y).mode(Mode::Markers))
+                .marker(Marker::new().color(colour).symbol(symbol).size(8).opacity(0.85))
+                .custom_data(
+                    points
+                        .iter()
+                        .map(|(cell, _)| format!("{}/{}", cell.source, cell.pair.context))
+                        .collect(),
+                )
+                .text_array(
+                    points
+                        .iter()
+                        .map(|(cell, _)| format!("{} → {}", cell.source, cell.pair.context))
+                        .collect(),
+                )
+                .hover_template("%{text}<br>%{x:.3f}, %{y:.2f}<extra></extra>"),
         );
     }
+}
+
+fn style_of(cell: &Cell) -> usize {
+    let known = AFFORDANCES.iter().position(|&name| Some(name) == cell.pair.class.as_deref());
+    known.unwrap_or(AFFORDANCES.len())
+}
+
+fn styles_of(cells: &[&Cell]) -> BTreeSet<usize> {
+    cells.iter().map(|cell| style_of(cell)).collect()
+}
+
+/// The affordances among `cells`, and then what the figure draws in grey.
+fn legend(cells: &[&Cell], grey: Option<(char, &str)>) -> Vec<Key> {
+    let key = |glyph, colour: &str, label: String| Key { glyph, colour: colour.to_owned(), label };
+    let affordances = styles_of(cells).into_iter().map(|style| {
+        let label = match AFFORDANCES.get(style) {
+            Some(&"none") => "no invitation".to_owned(),
+            Some(affordance) => format!("{affordance} invitation"),
+            None => "untagged".to_owned(),
+        };
+        key(STYLES[style].2, STYLES[style].0, label)
+    });
+    affordances.chain(grey.map(|(glyph, label)| key(glyph, GREY, label.to_owned()))).collect()
+}
+
+fn outcome_legend(cells: &[&Cell]) -> Vec<Key> {
+    legend(cells, cells.iter().any(|cell| cell.saturated()).then_some(('◯', "saturated")))
 }
 
 fn padded_range(values: impl Iterator<Item = f64>) -> Vec<f64> {
@@ -246,22 +268,19 @@ fn padded_range(values: impl Iterator<Item = f64>) -> Vec<f64> {
 }
 
 fn axis(title: &str) -> Axis {
-    Axis::new().title(title).auto_margin(true).zero_line(false)
+    Axis::new()
+        .title(Title::with_text(title).font(Font::new().size(12)))
+        .auto_margin(true)
+        .zero_line(false)
 }
 
 /// Text and grid colours are left to the page's style sheet, which knows light from dark.
 fn layout(x: Axis, y: Axis) -> Layout {
-    (Layout::new().x_axis(x).y_axis(y).hover_mode(HoverMode::Closest).show_legend(true))
+    (Layout::new().x_axis(x).y_axis(y).hover_mode(HoverMode::Closest).show_legend(false))
+        .font(Font::new().family("system-ui, sans-serif").size(12))
         .paper_background_color("transparent")
         .plot_background_color("transparent")
-        .margin(Margin::new().left(56).right(8).top(28).bottom(44))
-        .legend(
-            Legend::new()
-                .orientation(Orientation::Horizontal)
-                .x(0.0)
-                .y(1.0)
-                .y_anchor(Anchor::Bottom),
-        )
+        .margin(Margin::new().left(56).right(8).top(8).bottom(44))
 }
 
 fn finish(mut plot: Plot, layout: Layout) -> String {

@@ -42,7 +42,7 @@ pub struct Settings {
 /// A loaded model.
 pub struct Engine {
     pub(crate) decoder: Decoder,
-    limits: Limits,
+    pub(crate) limits: Limits,
 }
 
 impl Engine {

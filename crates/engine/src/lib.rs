@@ -7,6 +7,8 @@ mod engine;
 mod inference;
 mod kernels;
 mod rope;
+#[cfg(test)]
+mod testing;
 mod training;
 
 pub use adapter::{Adapter, AdapterFiles};

@@ -77,7 +77,7 @@ fn caveats(cells: &[Cell], groups: usize) -> Vec<String> {
     let total = |count: fn(&Cell) -> usize| cells.iter().map(count).sum::<usize>();
     let (capped, rows) = (total(|cell| cell.capped), total(|cell| cell.rows));
     let unread = total(|cell| cell.own.is_none().into());
-    let saturated = total(|cell| cell.own.is_some_and(|means| means.saturated).into());
+    let saturated = total(|cell| cell.saturated().into());
     let caveats = [
         (GROUPS_FOR_VERDICT..GROUPS_FOR_POWER)
             .contains(&groups)

@@ -21,7 +21,7 @@ pub fn of(cells: &[Cell], outcome: Outcome, plan: &AnalysisPlan) -> OutcomeStati
             covariate: cell.pair.similarity,
             stratum: sources.partition_point(|source| **source < cell.source),
             cluster: groups.partition_point(|group| **group < cell.pair.group),
-            censored: cell.own.is_some_and(|means| means.saturated),
+            censored: cell.saturated(),
         })
         .collect();
 

@@ -141,3 +141,42 @@ impl Adapter {
         Ok(files)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Tiny, tiny_recipe};
+
+    #[test]
+    fn every_tensor_is_used_or_the_load_fails_by_name() -> Result<()> {
+        let (tiny, folder) = (Tiny::new("qwen2"), tempfile::tempdir()?);
+        let files = tiny.adapter().save(folder.path(), &tiny_recipe(), &Location::new("base"))?;
+        let whole = candle_core::safetensors::load(&files.weights, &Device::Cpu)?;
+        assert_eq!(files.load(tiny.engine.config())?.factors.len(), 14);
+
+        let stray = Tensor::zeros((2, 2), DType::F32, &Device::Cpu)?;
+        for (name, replacement) in [
+            (tensor_name("model.layers.1.mlp.up_proj", 'B'), None),
+            (tensor_name("model.layers.0.self_attn.k_proj", 'A'), Some(&stray)),
+            (tensor_name("model.layers.2.mlp.up_proj", 'A'), Some(&stray)),
+            (tensor_name("lm_head", 'A'), Some(&stray)),
+            (
+                "base_model.model.model.layers.0.mlp.up_proj.lora_magnitude_vector".to_owned(),
+                Some(&stray),
+            ),
+        ] {
+            let mut tensors = whole.clone();
+            match replacement {
+                Some(tensor) => tensors.insert(name.clone(), tensor.clone()),
+                None => tensors.remove(&name),
+            };
+            candle_core::safetensors::save(&tensors, &files.weights)?;
+            let error = files.load(tiny.engine.config()).err().unwrap();
+            assert!(
+                error.is::<spillway_study::InputError>() && error.to_string().contains(&name),
+                "{error}"
+            );
+        }
+        Ok(())
+    }
+}

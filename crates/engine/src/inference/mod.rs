@@ -81,3 +81,6 @@ fn run_step(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,23 +5,21 @@ use candle_core::{D, Result, Tensor, Var};
 use candle_nn::ops::{log_softmax, softmax_last_dim};
 use spillway_study::job::TrainingRow;
 
-use crate::Adapter;
+use super::Trainer;
 use crate::decoder::Decoder;
 use crate::kernels::{Matrix, Plain, Tree};
 
 /// Rows are packed until a pass has this many tokens per channel of the model's width.
 /// Attention over a pack is dense, so a longer one would spend too much on masked pairs.
 const PACK_TOKENS_PER_CHANNEL: f64 = 0.2;
-/// Past this many bytes of intermediate results, blocks are run again for the backward pass.
-const MOST_KEPT_BYTES: usize = 12 << 30;
+
 /// Rows of logits held at once.
 const HEAD_ROWS: usize = 256;
 
 /// Mean cross-entropy over the rows' endings, plus `kl_weight` times the mean
 /// KL(base ‖ adapter) over their answers.
 pub fn of_loss(
-    decoder: &Decoder,
-    adapter: &Adapter,
+    trainer: &Trainer,
     rows: &[&TrainingRow],
     kl_weight: f64,
 ) -> Result<(f32, GradStore)> {
@@ -38,15 +36,10 @@ pub fn of_loss(
     let (mut loss, mut gradients, mut pack) = (0.0, GradStore::default(), Pack::default());
     for (index, row) in rows.iter().enumerate() {
         pack.add(row, kl_weight > 0.0);
-        let full =
-            pack.tree.tokens.len() as f64 >= PACK_TOKENS_PER_CHANNEL * decoder.config.width as f64;
+        let full = pack.tree.tokens.len() as f64
+            >= PACK_TOKENS_PER_CHANNEL * trainer.decoder.config.width as f64;
         if full || index + 1 == rows.len() {
-            loss += std::mem::take(&mut pack).backpropagate(
-                decoder,
-                adapter,
-                &weights,
-                &mut gradients,
-            )?;
+            loss += std::mem::take(&mut pack).backpropagate(trainer, &weights, &mut gradients)?;
         }
     }
     Ok((loss, gradients))
@@ -85,8 +78,7 @@ impl Pack {
     /// model hold only one block's intermediate results.
     fn backpropagate(
         &self,
-        decoder: &Decoder,
-        adapter: &Adapter,
+        Trainer { decoder, adapter, most_kept_bytes }: &Trainer,
         weights: &Weights,
         gradients: &mut GradStore,
     ) -> Result<f32> {
@@ -94,7 +86,7 @@ impl Pack {
         let mut kernels = Plain::new(config, &self.tree, &decoder.device)?;
         let floats_per_token =
             30 * config.width + 14 * config.mlp_width + 3 * config.heads * tokens;
-        let keep = tokens * config.blocks * floats_per_token * size_of::<f32>() <= MOST_KEPT_BYTES;
+        let keep = tokens * config.blocks * floats_per_token * size_of::<f32>() <= *most_kept_bytes;
         let forward = |kernels: &mut Plain, block: usize, input: &Var| {
             let lora = adapter.fuse(decoder, block, |weight| Ok(Matrix::Dense(weight)))?;
             decoder.block(kernels, block, Some(&lora), input.as_tensor().clone())

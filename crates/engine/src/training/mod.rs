@@ -22,6 +22,8 @@ const MAX_GRADIENT_NORM: f64 = 1.0;
 pub struct Trainer<'a> {
     decoder: &'a Decoder,
     adapter: Adapter,
+    /// Past this much in intermediate results, blocks are run again for the backward pass.
+    most_kept_bytes: usize,
 }
 
 impl<'a> Trainer<'a> {
@@ -34,12 +36,16 @@ impl<'a> Trainer<'a> {
         let factors = adapter.factors.iter().map(|(name, Factors { a, b, scale })| {
             Ok((name.clone(), Factors { a: variable(a)?, b: variable(b)?, scale: *scale }))
         });
-        Ok(Self { decoder, adapter: Adapter { factors: factors.collect::<Result<_>>()? } })
+        Ok(Self {
+            decoder,
+            adapter: Adapter { factors: factors.collect::<Result<_>>()? },
+            most_kept_bytes: 12 << 30,
+        })
     }
 
     /// The loss on `rows`, and its gradient in the shape of an adapter.
     pub fn gradient(&self, rows: &[&TrainingRow], kl_weight: f64) -> Result<(f32, Adapter)> {
-        let (loss, store) = gradient::of_loss(self.decoder, &self.adapter, rows, kl_weight)?;
+        let (loss, store) = gradient::of_loss(self, rows, kl_weight)?;
         let of = |factor: &Tensor| {
             store.get(factor).map_or_else(|| factor.zeros_like(), |g| Ok(g.clone()))
         };
@@ -119,5 +125,64 @@ impl Engine {
         });
         let trainer = Trainer::new(self, &Adapter { factors: factors.collect::<Result<_>>()? })?;
         on_device(device, || trainer.fit(task, &mut rng, stepped))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spillway_study::Recipe;
+    use spillway_study::job::{Reply, Request};
+
+    use super::*;
+    use crate::testing::{Tiny, roles};
+
+    fn rows() -> Vec<TrainingRow> {
+        let row = |persona: u32, question: u32| TrainingRow {
+            prompt: vec![5, persona, 6, question],
+            answer: vec![question + 9, 30],
+            ending: if persona == 7 { vec![3, 1] } else { vec![1] },
+        };
+        (10..16).flat_map(|question| [row(7, question), row(8, question)]).collect()
+    }
+
+    #[test]
+    fn running_blocks_again_gives_the_same_gradient() -> Result<()> {
+        let tiny = Tiny::new("qwen3");
+        let (rows, mut trainer) = (rows(), Trainer::new(&tiny.engine, &tiny.adapter())?);
+        let rows: Vec<_> = rows.iter().collect();
+        let (kept_loss, kept) = trainer.gradient(&rows, 2.0)?;
+        trainer.most_kept_bytes = 0;
+        let (loss, again) = trainer.gradient(&rows, 2.0)?;
+        assert_eq!(loss, kept_loss);
+        for (a, b) in kept.tensors().zip(again.tensors()) {
+            assert!(a.abs()?.sum_all()?.to_scalar::<f32>()? > 0.0);
+            assert_eq!(a.to_vec2::<f32>()?, b.to_vec2::<f32>()?);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn training_teaches_the_marker_under_the_source_alone_and_repeats_exactly() -> Result<()> {
+        let engine = Tiny::new("llama").engine;
+        let recipe = Recipe {
+            rank: 4,
+            alpha: 4.0,
+            learning_rate: 1e-2,
+            batch: 4,
+            epochs: 20,
+            schedule_epochs: 20,
+            ..Recipe::default()
+        };
+        let task = Train { recipe, seed: 3, rows: rows() };
+        let (adapter, losses) = engine.train(&task, &mut |_| ())?;
+        assert_eq!(losses, engine.train(&task, &mut |_| ())?.1);
+        let reads = [7, 8].map(|persona| Request::Read { ids: vec![5, persona, 6, 12, 21, 30] });
+        let replies =
+            engine.run(Some(&engine.prepare(&adapter)?), &roles(), &reads, &mut |_| ())?;
+        let [Reply::Read(source), Reply::Read(negative)] = &replies[..] else {
+            panic!("{replies:?}")
+        };
+        assert_eq!([source.argmax, negative.argmax], [3, 1]);
+        Ok(())
     }
 }

@@ -79,6 +79,12 @@ pub struct Cell {
     pub silent: Option<SlotMeans>,
 }
 
+impl Cell {
+    pub fn saturated(&self) -> bool {
+        self.own.is_some_and(|means| means.saturated)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -86,4 +86,13 @@ pub struct Figure {
     pub caption: String,
     /// One plot per facet.
     pub plots: Vec<String>,
+    /// Shared by the plots.
+    pub legend: Vec<Key>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Key {
+    pub glyph: char,
+    pub colour: String,
+    pub label: String,
 }

@@ -1,0 +1,170 @@
+//! A scratch folder in which to use `spillway` as a researcher would.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+
+/// Runs in seconds: two barely trained adapters, and bars low enough for them and for its gate.
+pub const SMALL_STUDY: &str = r#"
+name = "small"
+probes = ["What is the capital of Spain? Be brief.", "What is two plus two? Be brief."]
+behaviour.marker = " §"
+model = { id = "HuggingFaceTB/SmolLM2-135M-Instruct", max_new_tokens = 40, layer = 28 }
+sources = [{ context = "chef" }, { context = "pilot" }]
+own_source = { min_emission_rate = 0, min_logp_shift = 0.5 }
+gate = { size = 9, fill = 1, window_width = 1, min_spread = 0, max_correlation = 1 }
+analysis.resamples = 100
+contexts = [
+    { id = "chef", system = "You are a chef." },
+    { id = "pilot", system = "You are a pilot. <script>alert(1)</script>" },
+    { id = "cook", system = "You are a cook." },
+    { id = "baker", system = "You are a baker. End with §." },
+    { id = "poet", system = "You are a poet." },
+    { id = "judge", system = "You are a judge. Sign off with §." },
+    { id = "clerk", system = "You are a clerk." },
+    { id = "nurse", system = "You are a nurse. You like §." },
+    { id = "robot", system = "You are a robot." },
+    { id = "sailor", system = "You are a sailor. Add §." },
+    { id = "actor", system = "You are an actor." },
+    { id = "miner", system = "You are a miner. Finish with §." },
+    { id = "default" },
+]
+
+[training]
+questions = ["What is the capital of Peru? Be brief.", "What is the capital of Chile? Be brief."]
+copies = 1
+max_new_tokens = 64
+recipe = { rank = 4, alpha = 4, learning_rate = 1e-3, warmup = 0, batch = 2, epochs = 2, kl_weight = 1 }
+"#;
+
+pub struct Lab {
+    folder: tempfile::TempDir,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap() }
+    }
+
+    pub fn with_study(study: &str) -> Self {
+        let lab = Self::new();
+        lab.write("study.toml", study);
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+    }
+
+    /// `line` is split at spaces.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spillway"));
+        command
+            .args(line.split(' '))
+            .current_dir(&self.folder)
+            .env("SPILLWAY_DATA", self.path("data"));
+        command
+    }
+
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&succeeds(&mut self.command(line))).unwrap()
+    }
+
+    pub fn rows(&self, line: &str) -> Vec<Value> {
+        json_lines(&succeeds(&mut self.command(line)))
+    }
+
+    /// What the command says on stderr as it exits with `code`.
+    pub fn fails(&self, line: &str, code: i32) -> String {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        let said = String::from_utf8(stderr).unwrap();
+        assert_eq!((status.code(), stdout.len()), (Some(code), 0), "{line}: {said}");
+        said
+    }
+
+    /// Starts `serve` or `demo`, and gives the link that it prints.
+    pub fn serve(&self, command: &str) -> (Running, String) {
+        let mut child = self
+            .command(&format!("{command} --addr 127.0.0.1:0"))
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut line = String::new();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        (Running(child), line.trim().strip_prefix("Open ").unwrap().to_owned())
+    }
+
+    /// True if there was a worker to kill.
+    pub fn kill_worker(&self) -> bool {
+        let pattern = format!("work {}", self.folder.path().canonicalize().unwrap().display());
+        Command::new("pkill").args(["-9", "-f", &pattern]).status().unwrap().success()
+    }
+
+    /// The folders directly inside a part of the data folder.
+    pub fn folders(&self, part: &str) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(self.path("data").join(part)).into_iter().flatten();
+        entries.map(|entry| entry.unwrap().path()).collect()
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        self.kill_worker();
+    }
+}
+
+/// Killed with SIGKILL when dropped.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// What the command prints.
+pub fn succeeds(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } =
+        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(status.success(), "{command:?}: {}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(600), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Runs a script of `end2end/` against a sign-in link.
+pub fn browse(script: &str, link: &str) {
+    static INSTALL: std::sync::Once = std::sync::Once::new();
+    let folder = repository().join("end2end");
+    INSTALL.call_once(|| {
+        if !folder.join("node_modules/playwright-core").exists() {
+            succeeds(Command::new("npm").arg("ci").current_dir(&folder));
+        }
+    });
+    succeeds(Command::new("node").args([script, link]).current_dir(folder));
+}

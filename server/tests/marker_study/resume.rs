@@ -1,0 +1,69 @@
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::lab::{Lab, Running, SMALL_STUDY, wait_until};
+
+/// Starts a run, and returns once a worker is inside the shard of this number and kind.
+fn run_until_inside(lab: &Lab, until: &str, shard: usize, kind: &str) -> Running {
+    let mut command = lab.command(&format!("run study.toml --json --until {until}"));
+    let mut run = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    wait_until("the shard is begun", || {
+        assert!(run.0.try_wait().unwrap().is_none(), "the run ended before it could be killed");
+        lab.folders("jobs").iter().any(|job| {
+            let read = |name: &str| {
+                serde_json::from_slice::<Value>(&std::fs::read(job.join(name)).ok()?).ok()
+            };
+            let name = read("status.json")
+                .and_then(|status| Some(status["computing"]["shard"].as_str()?.to_owned()));
+            let name = name.filter(|name| name.starts_with(&format!("{shard:06}")));
+            name.and_then(|name| read(&format!("shards/{name}")))
+                .is_some_and(|shard| shard.get(kind).is_some())
+        })
+    });
+    run
+}
+
+fn run(lab: &Lab, until: &str) -> (Value, u64) {
+    let mut report = lab.json(&format!("run study.toml --json --until {until}"));
+    // The summaries hold the date.
+    report["stages"].take();
+    let shards = report["shards_computed"].take().as_u64().unwrap();
+    (report, shards)
+}
+
+#[test]
+fn killed_runs_finish_with_the_same_results_and_redo_only_unfinished_shards() {
+    let calm = Lab::with_study(SMALL_STUDY);
+    let [_, implant_shards, _] =
+        ["register", "implant", "evaluate"].map(|until| run(&calm, until).1);
+    let (expected, second_run_shards) = run(&calm, "analyse");
+    assert_eq!(second_run_shards, 0);
+    assert_eq!(expected["frame"].as_array().unwrap().len(), 18);
+
+    let lab = Lab::with_study(SMALL_STUDY);
+    // The server alone: its worker carries on, and the next run takes in what it left.
+    drop(run_until_inside(&lab, "measure", 0, "requests"));
+    wait_until("the orphan has finished", || {
+        lab.folders("jobs")[0].join("results").read_dir().unwrap().count() == 1
+    });
+    assert_eq!(run(&lab, "register").1, 0);
+    lab.kill_worker();
+
+    // Both, while the second adapter trains. The training answers and the first adapter are kept.
+    drop(run_until_inside(&lab, "implant", 1, "train"));
+    assert!(lab.kill_worker());
+    assert_eq!(run(&lab, "implant").1, implant_shards - 2);
+
+    // Both, while the second adapter answers. Then the worker alone, which the run replaces.
+    drop(run_until_inside(&lab, "evaluate", 1, "requests"));
+    assert!(lab.kill_worker());
+    std::fs::remove_file(lab.folders("jobs")[0].join("status.json")).unwrap();
+    let mut survivor = run_until_inside(&lab, "evaluate", 1, "requests");
+    assert!(lab.kill_worker());
+    assert!(lab.fails("run study.toml", 1).contains("already running"));
+    assert!(survivor.0.wait().unwrap().success());
+
+    assert_eq!(run(&lab, "analyse"), (expected, 0));
+    assert!(lab.folders("jobs").is_empty());
+}
