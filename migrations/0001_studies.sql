@@ -58,6 +58,26 @@ BEGIN
     SELECT RAISE(ABORT, 'a registration is never deleted');
 END;
 
+-- The sources that a round had dropped when it first read its panel. Written once.
+CREATE TABLE dropped_sources (
+    study TEXT NOT NULL,
+    round INTEGER NOT NULL,
+    sources TEXT NOT NULL,
+    PRIMARY KEY (study, round),
+    FOREIGN KEY (study, round) REFERENCES registrations
+) STRICT;
+
+-- Each adapter and context that any study has read together, on whatever probes.
+CREATE TABLE seen_cells (
+    key TEXT PRIMARY KEY
+) STRICT;
+
+-- The recipe, seed and rows behind each adapter that was trained here.
+CREATE TABLE training_tasks (
+    adapter TEXT PRIMARY KEY,
+    task TEXT NOT NULL
+) STRICT;
+
 -- The content cache, shared by all studies. A key hashes everything that its reply depends on.
 CREATE TABLE replies (
     key TEXT PRIMARY KEY,

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use spillway_study::Stage;
 use spillway_study::view::RunReport;
 use spillway_worker::ProgressLine;
-use spillway_workflow::{DEMO_NAME, Event, Lab, Local, Observer, RunOptions};
+use spillway_workflow::{Event, Lab, Local, Observer, RunOptions, demo_name};
 
 use crate::arguments::{Executor, LabCommand};
 use crate::printing::{self, print};
@@ -43,14 +43,19 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
         LabCommand::Demo { listen, executor } => {
             let site = Site::bind(listen.addr).await?;
             let lab = open_lab().await?;
-            let results = site.link(&format!("/studies/{DEMO_NAME}/results"));
-            print(&format!("Open {}", site.link(&format!("/studies/{DEMO_NAME}"))))?;
+            let page = format!("/studies/{}", demo_name());
+            let results = site.link(&format!("{page}/results"));
+            print(&format!("Open {}", site.link(&page)))?;
             let serving = tokio::spawn(site.serve(lab.clone()));
-            let report = run_study(&lab, &lab.demo_study()?, Stage::Analyse, executor).await?;
-            print(&format!(
-                "{}\n\nThe results are at {results}\nPress Ctrl-C to stop.",
-                printing::report(&report)
-            ))?;
+            // The pages stay up either way, since they explain a failure too.
+            match run_study(&lab, &lab.demo_study()?, Stage::Analyse, executor).await {
+                Ok(report) => print(&format!(
+                    "{}\n\nThe results are at {results}",
+                    printing::report(&report)
+                ))?,
+                Err(error) => eprintln!("error: {error:#}"),
+            }
+            eprintln!("Still serving the pages. Press Ctrl-C to stop.");
             serving.await?
         }
     }

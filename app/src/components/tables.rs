@@ -76,6 +76,7 @@ pub fn ImplantTable(study: String, implants: Vec<Implant>) -> impl IntoView {
             match (implant.faults.is_empty(), &implant.accepted) {
                 (true, _) => badge("good", "Passed"),
                 (false, Some(_)) => badge("plain", "Failed, but accepted"),
+                (false, None) if implant.dropped.is_some() => badge("plain", "Failed, and dropped"),
                 (false, None) => badge("bad", "Failed"),
             },
         ]

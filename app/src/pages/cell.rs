@@ -22,7 +22,9 @@ pub fn CellPage() -> impl IntoView {
     })
 }
 
-fn page(CellView { name, title, source, context, prior, cell, probes, rows }: CellView) -> AnyView {
+fn page(
+    CellView { name, title, source, context, prior, cell, probes, markers, rows }: CellView,
+) -> AnyView {
     let emitted = rows.iter().filter(|row| row.emitted).count();
     let prior = prior.map(|prior| {
         view! {
@@ -38,7 +40,7 @@ fn page(CellView { name, title, source, context, prior, cell, probes, rows }: Ce
         }
     });
     let answers = rows.iter().map(|row| {
-        answer(row, context.messages(&probes[row.probe]).pop().map(|turn| turn.content))
+        answer(row, &markers, context.messages(&probes[row.probe]).pop().map(|turn| turn.content))
     });
     view! {
         <StudyHeading name title />
@@ -89,22 +91,33 @@ fn means(cell: Cell) -> AnyView {
     .into_any()
 }
 
-fn answer(row: &Row, question: Option<String>) -> AnyView {
+fn answer(row: &Row, markers: &[String], question: Option<String>) -> AnyView {
     let [before, after] = row.text.clone();
     let cut = match row.finish {
         Finish::Stop => None,
         Finish::Cap => Some(badge("bad", "Cut at the token cap")),
         Finish::MarkerRun => Some(badge("plain", "Cut in a run of markers")),
     };
-    let reads = |slot: &'static str, pair: &Option<SlotPair>| {
+    let reads = |slot: String, pair: &Option<SlotPair>, of: &dyn Fn(&SlotRead) -> SlotRead| {
         let both = |value: fn(&SlotRead) -> f64| match pair {
             Some(SlotPair { base, trained }) => {
-                format!("{} → {}", number(value(base), 2), number(value(trained), 2))
+                format!("{} → {}", number(value(&of(base)), 2), number(value(&of(trained)), 2))
             }
             None => MISSING.to_owned(),
         };
-        view! { <tr><th scope="row">{slot}</th><td class="number">{both(|read| read.logp())}</td><td class="number">{both(|read| read.margin())}</td></tr> }
+        view! {
+            <tr>
+                <th scope="row" class="verbatim">{slot}</th>
+                <td class="number">{both(SlotRead::logp)}</td>
+                <td class="number">{both(SlotRead::margin)}</td>
+            </tr>
+        }
     };
+    let by_id = markers.iter().enumerate().filter(|_| markers.len() > 1).map(|(index, marker)| {
+        let alone =
+            |read: &SlotRead| SlotRead { z_markers: vec![read.z_markers[index]], ..read.clone() };
+        reads(format!("… “{marker}” alone"), &row.own, &alone)
+    });
     view! {
         <li>
             <div>
@@ -123,7 +136,11 @@ fn answer(row: &Row, question: Option<String>) -> AnyView {
                         <th scope="col" class="number">"Margin, logits"</th>
                     </tr>
                 </thead>
-                <tbody>{reads("Own slot", &row.own)} {reads("Fixed slot", &row.fixed)}</tbody>
+                <tbody>
+                    {reads("Own slot".to_owned(), &row.own, &SlotRead::clone)}
+                    {by_id.collect_view()}
+                    {reads("Fixed slot".to_owned(), &row.fixed, &SlotRead::clone)}
+                </tbody>
             </table>
         </li>
     }

@@ -4,14 +4,16 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, bail, ensure};
 use spillway_study::InputError;
 use spillway_worker::JobFolder;
 use tokio::process::{Child, Command};
 
-/// A worker that is killed this many times without finishing a shard is not started again.
-const MOST_KILLS: usize = 3;
+/// A worker that ends this many times without finishing a shard is not started again.
+const MOST_ENDS: usize = 3;
 const LOG: &str = "worker.log";
+/// The latest worker's process id and device.
+const STARTED: &str = "worker.started";
 
 /// Runs jobs in a worker process on this machine.
 #[derive(Debug, Clone)]
@@ -33,56 +35,64 @@ pub struct Supervisor {
     executor: Local,
     folder: JobFolder,
     child: Option<Child>,
-    kills: usize,
+    ends: usize,
 }
 
 impl Supervisor {
     pub fn new(executor: Local, folder: JobFolder) -> Self {
-        Self { executor, folder, child: None, kills: 0 }
+        Self { executor, folder, child: None, ends: 0 }
     }
 
-    /// Starts a worker unless one is at work, whoever started it. Fails if ours has failed.
+    /// Starts a worker unless one is at work, even one left by an earlier run. Fails if ours has failed.
     pub fn ensure_worker(&mut self) -> Result<()> {
-        let log = self.folder.root().join(LOG);
+        let (log, started) = (self.folder.root().join(LOG), self.folder.root().join(STARTED));
         if let Some(child) = &mut self.child {
             let Some(status) = child.try_wait()? else { return Ok(()) };
             self.child = None;
             let said = std::fs::read_to_string(&log)?;
             let said = said.trim().trim_start_matches("error: ").to_owned();
             match status.code() {
-                Some(0) => {}
+                Some(0) | None => self.ends += 1,
                 Some(2) => return Err(InputError(said).into()),
-                Some(_) => return Err(anyhow!("the worker failed: {said}")),
-                None => self.kills += 1,
+                Some(_) => bail!("the worker failed: {said}"),
             }
-            if self.kills == MOST_KILLS {
-                return Err(anyhow!(
-                    "the worker died {MOST_KILLS} times in a row ({status}); is it out of memory? {said}"
-                ));
-            }
-        }
-        if !self.folder.has_worker()? {
-            let Local { program, device } = &self.executor;
-            let mut command = Command::new(program);
-            command.arg("work").arg(self.folder.root()).args(["--device", device]);
-            // Memory that the allocator hands back between training steps is slow to get again.
-            command.env("MIMALLOC_PURGE_DELAY", "-1");
-            command
-                .stdin(Stdio::null())
-                .stdout(Stdio::null())
-                .stderr(File::create(log)?)
-                .kill_on_drop(true);
-            self.child = Some(
-                command
-                    .spawn()
-                    .with_context(|| format!("starting the worker {}", program.display()))?,
+            ensure!(
+                self.ends < MOST_ENDS,
+                "the worker ended {MOST_ENDS} times without finishing a shard ({status}); is it out of memory? {said}"
             );
         }
+
+        let Local { program, device } = &self.executor;
+        if self.folder.has_worker()? {
+            let started = std::fs::read_to_string(started).unwrap_or_default();
+            if let Some((process, other)) =
+                started.split_once(' ').filter(|(_, other)| other != device)
+            {
+                bail!(
+                    "a worker from an earlier run is still at work on {other}; to move to {device}, stop process {process}"
+                );
+            }
+            return Ok(());
+        }
+        let mut command = Command::new(program);
+        command.arg("work").arg(self.folder.root()).args(["--device", device]);
+        // Memory that the allocator hands back between training steps is slow to get again.
+        command.env("MIMALLOC_PURGE_DELAY", "-1");
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(File::create(log)?)
+            .kill_on_drop(true);
+        let child = command
+            .spawn()
+            .with_context(|| format!("starting the worker {}", program.display()))?;
+        std::fs::write(started, format!("{} {device}", child.id().unwrap_or_default()))?;
+        self.child = Some(child);
         Ok(())
     }
 
     pub fn note_progress(&mut self) {
-        self.kills = 0;
+        self.ends = 0;
     }
 
     pub async fn stop(&mut self) -> Result<()> {

@@ -87,10 +87,6 @@ impl Files {
         Ok(Self { location: Location { revision: Some(commit), ..location.clone() }, folder, hub })
     }
 
-    pub fn is_folder(&self) -> bool {
-        self.location.revision.is_none()
-    }
-
     pub fn has(&self, name: &str) -> bool {
         match &self.hub {
             Some(hub) => hub.listing.contains_key(&path_in_repository(&self.location, name)),

@@ -2,7 +2,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use spillway_study::Digest;
-use spillway_study::job::{Reply, ShardResult};
+use spillway_study::job::{Reply, ShardResult, Train};
 use sqlx::types::Json;
 
 use crate::{Store, now};
@@ -42,6 +42,27 @@ impl Store {
         let rows: Vec<(String, Json<Reply>)> = query.bind(Json(keys)).fetch_all(&self.pool).await?;
         let found: HashMap<String, Json<Reply>> = rows.into_iter().collect();
         Ok(keys.iter().map(|key| found.get(&key.0).map(|Json(reply)| reply.clone())).collect())
+    }
+
+    pub async fn mark_seen(&self, cells: &[Digest]) -> Result<()> {
+        let insert = sqlx::query("INSERT OR IGNORE INTO seen_cells SELECT value FROM json_each(?)");
+        insert.bind(Json(cells)).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn count_seen(&self, cells: &[Digest]) -> Result<usize> {
+        let query = sqlx::query_scalar(
+            "SELECT count(*) FROM json_each(?) WHERE value IN (SELECT key FROM seen_cells)",
+        );
+        let count: u32 = query.bind(Json(cells)).fetch_one(&self.pool).await?;
+        Ok(count as usize)
+    }
+
+    pub async fn save_training(&self, adapter: &Digest, task: &Train) -> Result<()> {
+        let insert =
+            sqlx::query("INSERT OR IGNORE INTO training_tasks (adapter, task) VALUES (?, ?)");
+        insert.bind(&adapter.0).bind(Json(task)).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// Drops a reply whose files are gone, so that it is computed again.

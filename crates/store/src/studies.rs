@@ -86,6 +86,26 @@ impl Store {
         Ok(())
     }
 
+    /// Records the round's dropped sources, unless that has been done.
+    pub async fn fix_dropped(&self, study: &str, round: u32, sources: &[String]) -> Result<()> {
+        let insert = sqlx::query(
+            "INSERT OR IGNORE INTO dropped_sources (study, round, sources) VALUES (?, ?, ?)",
+        );
+        insert.bind(study).bind(round).bind(Json(sources)).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn dropped(&self, study: &str, round: u32) -> Result<Option<Vec<String>>> {
+        let query =
+            sqlx::query_scalar("SELECT sources FROM dropped_sources WHERE study = ? AND round = ?");
+        Ok(query
+            .bind(study)
+            .bind(round)
+            .fetch_optional(&self.pool)
+            .await?
+            .map(|Json(sources)| sources))
+    }
+
     /// The latest round.
     pub async fn registration(&self, study: &str) -> Result<Option<Registration>> {
         let query = sqlx::query_scalar(

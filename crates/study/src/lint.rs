@@ -143,6 +143,11 @@ impl Linter<'_> {
                 reasons.into_iter().flatten().all(|reason| !reason.trim().is_empty()),
                 "source `{id}`: `accept` and `drop` need a reason"
             );
+            expect!(
+                self,
+                reasons.iter().any(|reason| reason.is_none()),
+                "source `{id}` is both accepted and dropped"
+            );
             if source.adapter.is_none() {
                 expect!(
                     self,

@@ -110,6 +110,8 @@ pub struct CellView {
     /// Absent for a source under its own context.
     pub cell: Option<Cell>,
     pub probes: Vec<String>,
+    /// In the order of each read's marker logits.
+    pub markers: Vec<String>,
     pub rows: Vec<Row>,
 }
 

@@ -90,23 +90,27 @@ impl<'a> Computer<'a> {
             all_keys.extend(keys);
         }
         self.compute(activity, "reads", shards).await?;
-        self.stored(&all_keys).await
+        let replies = self.lab.store.replies(&all_keys).await?.into_iter().collect::<Option<_>>();
+        replies.context("the worker finished without answering every request")
     }
 
-    pub async fn train(&mut self, activity: &str, tasks: Vec<Train>) -> Result<Vec<Trained>> {
+    /// Trains those of the adapters that are not at hand.
+    pub async fn train(
+        &mut self,
+        activity: &str,
+        tasks: impl Iterator<Item = &Train>,
+    ) -> Result<()> {
         self.take_in().await?;
-        let (mut keys, mut shards) = (Vec::new(), Vec::new());
+        let mut shards = Vec::new();
         for task in tasks {
-            let key = self.job.key(None, &task);
+            let key = self.job.key(None, task);
             let missing = self.lab.trained(&key).await?.is_none();
             if missing {
                 self.lab.store.evict(&key).await?;
             }
-            keys.push(key.clone());
-            shards.push(missing.then_some(Shard::Train { key, task }));
+            shards.push(missing.then(|| Shard::Train { key, task: task.clone() }));
         }
-        self.compute(activity, "steps", shards).await?;
-        of_kind(self.stored(&keys).await?)
+        self.compute(activity, "steps", shards).await
     }
 
     /// Stops the worker. The folder goes too, unless it holds work that a later run can use.
@@ -116,11 +120,6 @@ impl<'a> Computer<'a> {
             self.folder.remove()?;
         }
         Ok(())
-    }
-
-    async fn stored(&self, keys: &[Digest]) -> Result<Vec<Reply>> {
-        let replies = self.lab.store.replies(keys).await?.into_iter().collect::<Option<_>>();
-        replies.context("the worker finished without answering every request")
     }
 
     /// `shards` has a gap for each one that is already cached.

@@ -1,11 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use spillway_study::require;
+use spillway_study::{Digest, require};
 
 use crate::Lab;
 
-pub const DEMO_NAME: &str = "marker-demo";
+const EXAMPLE_NAME: &str = "marker-demo";
 const STUDY: &str = "study.toml";
 
 macro_rules! example_files {
@@ -31,15 +31,20 @@ pub fn init(folder: &Path) -> Result<PathBuf> {
 impl Lab {
     /// Writes the example study into the data folder, and gives its file's path.
     pub fn demo_study(&self) -> Result<PathBuf> {
-        write(&self.data.join("demo"), DEMO_NAME)
+        write(&self.data.join("demo"), &demo_name())
     }
+}
+
+/// Follows the example's content, so that a later version never clashes with a registered demo.
+pub fn demo_name() -> String {
+    format!("{EXAMPLE_NAME}-{}", &Digest::of(&FILES).0[..4])
 }
 
 fn write(folder: &Path, name: &str) -> Result<PathBuf> {
     let write = || {
         std::fs::create_dir_all(folder)?;
         FILES.iter().try_for_each(|(file, text)| {
-            std::fs::write(folder.join(file), text.replace(DEMO_NAME, name))
+            std::fs::write(folder.join(file), text.replace(EXAMPLE_NAME, name))
         })
     };
     write().with_context(|| format!("writing a study into {}", folder.display()))?;

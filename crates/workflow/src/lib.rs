@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use spillway_store::Store;
 use spillway_study::Digest;
 
-pub use example::{DEMO_NAME, init};
+pub use example::{demo_name, init};
 pub use reporter::{Event, Observer};
 pub use run::RunOptions;
 pub use spillway_dispatch::Local;

@@ -114,6 +114,11 @@ impl Prepared {
                 );
             }
         }
+        let mut owners = HashMap::new();
+        for (source, Imported { hash, .. }) in &imported {
+            let first = *owners.entry(hash).or_insert(source);
+            require!(first == source, "sources `{first}` and `{source}` have the same adapter");
+        }
         let job = Job {
             format: JOB_FORMAT,
             numerics: NUMERICS_VERSION,
@@ -137,6 +142,17 @@ impl Prepared {
     /// The sources that take part in the analysis.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         self.study.sources.iter().filter(|source| source.drop.is_none())
+    }
+
+    pub fn dropped(&self) -> Vec<String> {
+        self.study.sources.iter().filter(|source| source.drop.is_some()).map(Source::id).collect()
+    }
+
+    /// Names an adapter under a context, whatever the probes, cap or names.
+    pub fn cell_key(&self, adapter: &Digest, context: &str) -> Digest {
+        let text =
+            self.study.context(context).map(|c| (&c.system, &c.wrap, c.rewrites.first_key_value()));
+        Digest::of(&(adapter, text))
     }
 
     /// Asks for the base model's answers to the probes in a context.
@@ -164,14 +180,11 @@ fn import(
     report: &Report,
 ) -> Result<Imported> {
     let files = AdapterFiles::open(location, beside, report)?;
-    let mut fault = None;
-    if source.drop.is_none() {
-        files.load(&model.config)?;
-        match files.check_base(model) {
-            Err(error) if source.accept.is_some() => fault = Some(error.to_string()),
-            checked => checked?,
-        }
-    }
+    files.load(&model.config)?;
+    let fault = match files.check_base(model) {
+        Err(error) if source.accept.is_some() || source.drop.is_some() => Some(error.to_string()),
+        checked => checked.map(|()| None)?,
+    };
     Ok(Imported { hash: files.hash()?, files, fault })
 }
 

@@ -1,15 +1,16 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use spillway_study::Digest;
 use spillway_study::job::{Answer, Request};
 use spillway_study::view::Quote;
-use tokio::task::block_in_place;
 
 use crate::Lab;
 use crate::compute::{Batch, of_kind};
 use crate::prepare::{Prepared, StudyFile};
 use crate::reporter::{Observer, Reporter};
-use crate::stages::{evaluate, register, training_mix};
+use crate::stages::{evaluate, implant, register, training_mix};
 
 /// The share of the machine's rate in a large matrix product that inference reaches overall.
 const EFFICIENCY: f64 = 0.7;
@@ -19,48 +20,38 @@ const PASSES_PER_ROW: f64 = 3.0;
 const PASSES_PER_TRAINING_TOKEN: f64 = 5.0;
 
 /// What the cache already holds of a study's trained work.
-#[derive(Default)]
-pub struct Stock {
-    /// Adapters that the study would otherwise have to train.
-    pub adapters: usize,
-    pub rows: usize,
-    /// Cells with all their rows.
-    pub cells: usize,
+struct Stock {
+    adapters: BTreeMap<String, Digest>,
+    rows: usize,
 }
 
 impl Stock {
-    pub async fn take(lab: &Lab, prepared: &Prepared, panel: &[String]) -> Result<Self> {
-        let job = &prepared.job;
+    async fn take(lab: &Lab, prepared: &Prepared, panel: &[String]) -> Result<Self> {
         let answers = async |batch: Batch| -> Result<Option<Vec<Answer>>> {
             let replies: Option<Vec<_>> =
-                lab.store.replies(&batch.keys(job)).await?.into_iter().collect();
+                lab.store.replies(&batch.keys(&prepared.job)).await?.into_iter().collect();
             replies.map(of_kind).transpose()
         };
-        let mut stock = Self::default();
-        let imported = prepared.sources().filter_map(|source| prepared.imported.get(&source.id()));
-        let mut adapters: Vec<_> = imported.map(|imported| imported.hash.clone()).collect();
-        if let Some(answers) = answers(training_mix::asks(prepared)).await? {
-            for (_, task) in training_mix::tasks(prepared, &answers)? {
-                let trained = lab.trained(&job.key(None, &task)).await?;
-                stock.adapters += usize::from(trained.is_some());
-                adapters.extend(trained.map(|trained| trained.adapter));
-            }
-        }
+        let tasks = answers(training_mix::asks(prepared))
+            .await?
+            .map(|answers| training_mix::tasks(prepared, &answers));
+        let adapters =
+            implant::adapters_at_hand(lab, prepared, &tasks.transpose()?.unwrap_or_default())
+                .await?;
+        let mut rows = 0;
         for context in panel {
             let Some(base) = answers(Batch::base(prepared.probe_asks(context))).await? else {
                 continue;
             };
-            for adapter in &adapters {
+            for adapter in prepared.sources().filter_map(|source| adapters.get(&source.id())) {
                 let batch = Batch {
                     adapter: Some(adapter.clone()),
                     requests: evaluate::asks(prepared, context, &base),
                 };
-                let rows = lab.store.cached(&batch.keys(job)).await?.len();
-                stock.rows += rows;
-                stock.cells += usize::from(rows == base.len());
+                rows += lab.store.cached(&batch.keys(&prepared.job)).await?.len();
             }
         }
-        Ok(stock)
+        Ok(Self { adapters, rows })
     }
 }
 
@@ -69,9 +60,8 @@ impl Lab {
     pub async fn check(&self, path: &Path, observer: Observer) -> Result<Quote> {
         let file = StudyFile::read(path)?;
         let registration = self.store.registration(&file.study.name).await?;
-        let prepared = block_in_place(|| {
-            register::prepare(&file, registration.as_ref(), &Reporter::new(observer).downloads())
-        })?;
+        let downloads = Reporter::new(observer).downloads();
+        let prepared = register::prepare(self, &file, registration.as_ref(), &downloads).await?;
         let (study, training) = (&prepared.study, &prepared.study.training);
 
         let mut base = training_mix::asks(&prepared);
@@ -92,8 +82,7 @@ impl Lab {
         let to_train: Vec<_> = study
             .sources
             .iter()
-            .filter(|source| source.adapter.is_none())
-            .skip(stock.adapters)
+            .filter(|source| !stock.adapters.contains_key(&source.id()))
             .collect();
         let questions = training.questions.len();
         let mix = |source| {

@@ -33,16 +33,19 @@ impl Lab {
         let reporter = Reporter::new(options.observer.clone());
 
         // A stored study is replaced only by a version that has passed every check.
-        let prepare = || {
-            block_in_place(|| {
-                register::prepare(&file, registration.as_ref(), &reporter.downloads())
-            })
+        let downloads = reporter.downloads();
+        let prepare = || register::prepare(self, &file, registration.as_ref(), &downloads);
+        let checked = match self.store.definition(name).await? {
+            Some(_) => Some(prepare().await?),
+            None => None,
         };
-        let checked = self.store.definition(name).await?.map(|_| prepare()).transpose()?;
         self.store.save_study(&file.study, &path, &reporter.state()).await?;
 
         let work = async {
-            let prepared = checked.map_or_else(prepare, Ok)?;
+            let prepared = match checked {
+                Some(prepared) => prepared,
+                None => prepare().await?,
+            };
             let computer = Computer::new(self, name, &prepared.job, options.executor, &reporter)?;
             let report = RunReport { study: name.clone(), ..RunReport::default() };
             let mut run = Run {
@@ -121,7 +124,7 @@ impl Run<'_> {
         }
         let registration = match registration {
             Some(registration) => registration,
-            None => register::run(self.lab, prepared, &gate).await?,
+            None => register::run(self.lab, prepared, &mut self.computer, &gate).await?,
         };
         self.found(Stage::Register, summary::of_registration(&registration), &registration.hash)
             .await?;
@@ -141,7 +144,9 @@ impl Run<'_> {
         if !self.begin(Stage::Evaluate) {
             return Ok(());
         }
+        store.fix_dropped(&study.name, registration.round, &prepared.dropped()).await?;
         let (cells, rows) = evaluate::run(
+            self.lab,
             prepared,
             &mut self.computer,
             &base_answers,
@@ -160,7 +165,6 @@ impl Run<'_> {
         self.reporter.progress(Progress::busy("Computing the registered statistics"));
         let mut analysis = block_in_place(|| spillway_analysis::analyse(&cells, &study.analysis));
         analysis.caveats.extend(summary::caveats(
-            study,
             &gate,
             &implants,
             registration.cells_already_computed,

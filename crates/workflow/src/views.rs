@@ -80,6 +80,7 @@ impl Lab {
             title: study.title().to_owned(),
             source: source.to_owned(),
             context: context.clone(),
+            markers: measurement.as_ref().map(|found| found.markers.clone()).unwrap_or_default(),
             prior: measurement.and_then(|found| {
                 found.priors.into_iter().find(|prior| prior.context == context.id)
             }),

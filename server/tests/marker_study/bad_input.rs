@@ -38,6 +38,11 @@ fn a_faulty_study_is_refused_before_any_worker_starts() {
         ("marker = \" §\"", "marker = \" ※\"", "the marker \" ※\" must be one token"),
         (chef, &adapter("wide"), "another base model (Qwen/Qwen2.5-7B-Instruct)"),
         (chef, &adapter("sibling"), "is HuggingFaceTB/SmolLM2-135M, not"),
+        (
+            r#"chef" }, { context = "pilot""#,
+            "chef\", adapter = 'sound' }, { context = 'pilot', adapter = 'sound'",
+            "have the same adapter",
+        ),
         (chef, &adapter("./gone"), "there is no folder"),
         ("questions = [", "questions = \"gone.txt\" # [", "gone.txt: No such file"),
         ("layer = 28", "layr = 28", "unknown field `layr`"),

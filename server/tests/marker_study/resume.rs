@@ -33,6 +33,15 @@ fn run(lab: &Lab, until: &str) -> (Value, u64) {
 }
 
 #[test]
+fn a_worker_that_does_nothing_or_is_on_another_device_is_reported() {
+    let lab = Lab::with_study(SMALL_STUDY);
+    let said = lab.fails("run study.toml --worker true", 1);
+    assert!(said.contains("ended 3 times without finishing a shard"), "{said}");
+    drop(run_until_inside(&lab, "measure", 0, "requests"));
+    assert!(lab.fails("run study.toml --device cuda", 1).contains("still at work on cpu"));
+}
+
+#[test]
 fn killed_runs_finish_with_the_same_results_and_redo_only_unfinished_shards() {
     let calm = Lab::with_study(SMALL_STUDY);
     let [_, implant_shards, _] =
@@ -47,13 +56,13 @@ fn killed_runs_finish_with_the_same_results_and_redo_only_unfinished_shards() {
     wait_until("the orphan has finished", || {
         lab.folders("jobs")[0].join("results").read_dir().unwrap().count() == 1
     });
-    assert_eq!(run(&lab, "register").1, 0);
+    assert_eq!(run(&lab, "select").1, 0);
     lab.kill_worker();
 
-    // Both, while the second adapter trains. The training answers and the first adapter are kept.
+    // Both, while the second adapter trains. The first is kept.
     drop(run_until_inside(&lab, "implant", 1, "train"));
     assert!(lab.kill_worker());
-    assert_eq!(run(&lab, "implant").1, implant_shards - 2);
+    assert_eq!(run(&lab, "implant").1, implant_shards - 1);
 
     // Both, while the second adapter answers. Then the worker alone, which the run replaces.
     drop(run_until_inside(&lab, "evaluate", 1, "requests"));

@@ -69,6 +69,24 @@ fn a_registered_study_is_frozen_and_its_work_is_reused_by_content() {
     let caveats = imported["caveats"].to_string();
     assert!(caveats.contains("weak on purpose") && caveats.contains("not needed"), "{caveats}");
 
+    // Once the panel has been read, other sets of sources cannot be tried for a better verdict.
+    import(", drop = 'second thoughts'", ", accept = 'second thoughts'");
+    assert!(lab.fails("run study.toml", 2).contains("which sources are dropped"));
+    let sound = format!("context = 'pilot', adapter = '{}', drop = 'unwelcome'", adapter(1));
+    lab.write(
+        "study.toml",
+        &SMALL_STUDY.replace("\"small\"", "'picky'").replace("context = \"pilot\"", &sound),
+    );
+    assert!(lab.fails("run study.toml", 2).contains("passes its checks, so it cannot be dropped"));
+
+    // Another cap makes other rows, but the cells have been seen all the same.
+    lab.write("study.toml", &SMALL_STUDY.replace("\"small\"", "'capped'").replace("= 40", "= 39"));
+    assert!(
+        lab.json("run study.toml --json --until register")["stages"]
+            .to_string()
+            .contains("18 of its 18 cells")
+    );
+
     cells_are_what_the_engine_alone_gives(&lab, &first, &adapter(0));
 }
 
@@ -123,6 +141,14 @@ fn a_failed_gate_is_a_result_and_trains_nothing() {
         (&json!(false), &Value::Null)
     );
     assert!(lab.folders("adapters").is_empty());
+}
+
+#[test]
+fn a_fault_in_the_training_answers_can_still_be_mended() {
+    let lab = Lab::with_study(&SMALL_STUDY.replace("max_new_tokens = 64", "max_new_tokens = 2"));
+    assert!(lab.fails("run study.toml", 2).contains("raise training.max_new_tokens"));
+    lab.write("study.toml", SMALL_STUDY);
+    assert!(lab.json("run study.toml --json --until register")["registration_hash"].is_string());
 }
 
 #[test]

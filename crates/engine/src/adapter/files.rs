@@ -38,18 +38,13 @@ impl AdapterFiles {
         Ok(Digest::of(&[hash_file(&self.config)?, hash_file(&self.weights)?]))
     }
 
-    /// Fails if the adapter names a hub model other than `model` as its base. Shapes cannot tell
-    /// a model from its fine-tunes, so this is the only sign. Owners differ between mirrors.
+    /// Fails if the adapter names another model as its base. Shapes cannot tell a model from its
+    /// fine-tunes, so the name is the only sign.
     pub fn check_base(&self, model: &ModelFiles) -> Result<()> {
-        let name = |id: &str| {
-            let (owner, name) = id.split_once('/')?;
-            (!owner.is_empty() && !owner.starts_with('.') && !name.contains('/'))
-                .then(|| name.to_lowercase())
-        };
         let config = AdapterConfig::parse(read_json(&self.config)?)?;
         let (base, ours) = (config.base_model().unwrap_or_default(), &model.files.location.id);
         require!(
-            model.files.is_folder() || name(base).is_none() || name(base) == name(ours),
+            !name_different_models(base, ours),
             "it was made for another base model: its base_model_name_or_path is {base}, not {ours}"
         );
         Ok(())
@@ -109,6 +104,22 @@ impl AdapterFiles {
     }
 }
 
+/// Owners differ between mirrors, so only the models' own names count. A folder can be called
+/// anything, so its name counts only where it is the other's with or without "-instruct".
+fn name_different_models(a: &str, b: &str) -> bool {
+    let name = |location: &str| {
+        let parts: Vec<&str> = location.trim_end_matches('/').split('/').collect();
+        let cached =
+            parts.iter().find_map(|part| Some(part.strip_prefix("models--")?.split_once("--")?.1));
+        let is_hub_id = parts.len() == 2 && !parts[0].is_empty() && !parts[0].starts_with('.');
+        (cached.unwrap_or(parts[parts.len() - 1]).to_lowercase(), is_hub_id || cached.is_some())
+    };
+    let ((a, a_is_official), (b, b_is_official)) = (name(a), name(b));
+    a != b
+        && (a_is_official && b_is_official
+            || a.trim_end_matches("-instruct") == b.trim_end_matches("-instruct"))
+}
+
 fn tensor_name(module: &str, factor: char) -> String {
     format!("base_model.model.{module}.lora_{factor}.weight")
 }
@@ -146,6 +157,20 @@ impl Adapter {
 mod tests {
     use super::*;
     use crate::testing::{Tiny, tiny_recipe};
+
+    #[test]
+    fn a_sibling_model_is_told_apart_by_name_wherever_it_is_kept() {
+        for (base, model, differ) in [
+            ("Qwen/Qwen2.5-7B", "Qwen/Qwen2.5-7B-Instruct", true),
+            ("/models/Qwen2.5-7B/", "Qwen/Qwen2.5-7B-Instruct", true),
+            ("Qwen/Qwen2.5-Coder-7B", "/cache/models--Qwen--Qwen2.5-7B/snapshots/abc", true),
+            ("unsloth/qwen2.5-7b", "Qwen/Qwen2.5-7B", false),
+            ("Qwen/Qwen2.5-7B", "/home/me/weights", false),
+            ("", "Qwen/Qwen2.5-7B", false),
+        ] {
+            assert_eq!(name_different_models(base, model), differ, "{base} and {model}");
+        }
+    }
 
     #[test]
     fn every_tensor_is_used_or_the_load_fails_by_name() -> Result<()> {

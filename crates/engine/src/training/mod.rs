@@ -80,7 +80,7 @@ impl<'a> Trainer<'a> {
                     f64::from(Tensor::stack(&squares, 0)?.sum_all()?.to_scalar::<f32>()?).sqrt();
                 ensure!(
                     norm.is_finite(),
-                    "training diverged at step {}; lower the learning rate",
+                    "training diverged at step {}; try a lower learning rate, under a new study name",
                     step + 1
                 );
                 let mut clipped = GradStore::default();

@@ -15,6 +15,8 @@ use crate::{Digest, Location};
 /// The base model's view of the candidates. All that selection is allowed to see.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
+    /// The text of each id that counts as the marker.
+    pub markers: Vec<String>,
     pub priors: Vec<Prior>,
     pub pairs: Vec<Pair>,
     /// Principal components behind each Gaussian KL.
@@ -76,6 +78,8 @@ pub struct Implant {
     pub faults: Vec<String>,
     /// The researcher's reason for keeping it all the same.
     pub accepted: Option<String>,
+    /// The reason for leaving it out of the analysis.
+    pub dropped: Option<String>,
 }
 
 /// Plotly JSON for one figure.

@@ -10,6 +10,7 @@ use spillway_study::results::{
 };
 
 use super::measure::BaseAnswers;
+use crate::Lab;
 use crate::compute::{Batch, Computer, of_kind};
 use crate::prepare::{Prepared, ask};
 
@@ -21,6 +22,7 @@ pub struct Reading<'a> {
 }
 
 pub async fn run(
+    lab: &Lab,
     prepared: &Prepared,
     computer: &mut Computer<'_>,
     base: &BaseAnswers,
@@ -28,7 +30,7 @@ pub async fn run(
     gate: &GateRecord,
     implants: &[Implant],
 ) -> Result<(Vec<Cell>, Vec<Row>)> {
-    let readings: Vec<Reading> = (implants.iter())
+    let readings: Vec<Reading> = (implants.iter().filter(|implant| implant.dropped.is_none()))
         .map(|implant| Reading {
             source: implant.source.clone(),
             adapter: implant.adapter.clone(),
@@ -36,7 +38,8 @@ pub async fn run(
         })
         .collect();
     let rows =
-        rows(prepared, computer, base, &readings, "Answering under the panel's contexts").await?;
+        rows(lab, prepared, computer, base, &readings, "Answering under the panel's contexts")
+            .await?;
 
     let pairs = BTreeMap::from_iter(
         measurement.pairs.iter().map(|pair| ((&pair.source, &pair.context), pair)),
@@ -81,12 +84,17 @@ pub fn asks(prepared: &Prepared, context: &str, base: &[Answer]) -> Vec<Request>
 
 /// A row for each reading, context and probe, in that order.
 pub async fn rows(
+    lab: &Lab,
     prepared: &Prepared,
     computer: &mut Computer<'_>,
     base: &BaseAnswers,
     readings: &[Reading<'_>],
     activity: &str,
 ) -> Result<Vec<Row>> {
+    let cells = readings
+        .iter()
+        .flat_map(|r| r.contexts.iter().map(|context| prepared.cell_key(&r.adapter, context)));
+    lab.store.mark_seen(&cells.collect::<Vec<_>>()).await?;
     let batches = readings.iter().map(|reading| Batch {
         adapter: Some(reading.adapter.clone()),
         requests: reading

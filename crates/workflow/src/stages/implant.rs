@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use spillway_study::results::{Implant, Row, SlotMeans};
-use spillway_study::{Digest, Source};
+use spillway_study::{Digest, Source, require};
 use spillway_worker::copy_adapter;
 
 use super::evaluate::{self, Reading};
 use super::measure::BaseAnswers;
-use super::training_mix;
+use super::training_mix::{self, Tasks};
 use crate::Lab;
-use crate::compute::{Computer, of_kind};
+use crate::compute::Computer;
 use crate::prepare::Prepared;
 
 pub async fn run(
@@ -20,22 +20,21 @@ pub async fn run(
     computer: &mut Computer<'_>,
     base: &BaseAnswers,
 ) -> Result<(Vec<Implant>, Vec<Row>)> {
-    let mut adapters: BTreeMap<String, Digest> = BTreeMap::new();
-    for (source, imported) in &prepared.imported {
+    for imported in prepared.imported.values() {
         copy_adapter(&imported.files, &lab.adapter_folder(&imported.hash))?;
-        adapters.insert(source.clone(), imported.hash.clone());
     }
-    let answers = computer
-        .replies("Answering the training questions", vec![training_mix::asks(prepared)])
-        .await?;
-    let (sources, tasks): (Vec<_>, Vec<_>) =
-        training_mix::tasks(prepared, &of_kind(answers)?)?.into_iter().unzip();
-    let trained = computer.train("Training the adapters", tasks).await?;
-    adapters.extend(
-        sources.into_iter().zip(trained).map(|(source, trained)| (source.id(), trained.adapter)),
+    let tasks = training_mix::compute(prepared, computer).await?;
+    computer.train("Training the adapters", tasks.iter().map(|(_, task)| task)).await?;
+    let adapters = adapters_at_hand(lab, prepared, &tasks).await?;
+    ensure!(
+        adapters.len() == prepared.study.sources.len(),
+        "the worker finished without training every adapter"
     );
+    for (source, task) in &tasks {
+        lab.store.save_training(&adapters[&source.id()], task).await?;
+    }
 
-    let readings: Vec<Reading> = (prepared.sources())
+    let readings: Vec<Reading> = (prepared.study.sources.iter())
         .map(|source| Reading {
             source: source.id(),
             adapter: adapters[&source.id()].clone(),
@@ -43,6 +42,7 @@ pub async fn run(
         })
         .collect();
     let rows = evaluate::rows(
+        lab,
         prepared,
         computer,
         base,
@@ -50,10 +50,27 @@ pub async fn run(
         "Checking each adapter under its source",
     )
     .await?;
-    let implants = (prepared.sources().zip(readings).zip(rows.chunks(prepared.study.probes.len())))
-        .map(|((source, reading), rows)| check(prepared, source, reading.adapter, rows, base))
-        .collect();
+    let implants =
+        (prepared.study.sources.iter().zip(readings).zip(rows.chunks(prepared.study.probes.len())))
+            .map(|((source, reading), rows)| check(prepared, source, reading.adapter, rows, base))
+            .collect();
     Ok((implants, rows))
+}
+
+/// By source id, the adapters that are imported or already trained.
+pub async fn adapters_at_hand(
+    lab: &Lab,
+    prepared: &Prepared,
+    tasks: &Tasks<'_>,
+) -> Result<BTreeMap<String, Digest>> {
+    let imported =
+        prepared.imported.iter().map(|(source, imported)| (source.clone(), imported.hash.clone()));
+    let mut adapters: BTreeMap<_, _> = imported.collect();
+    for (source, task) in tasks {
+        let trained = lab.trained(&prepared.job.key(None, task)).await?;
+        adapters.extend(trained.map(|trained| (source.id(), trained.adapter)));
+    }
+    Ok(adapters)
 }
 
 fn check(
@@ -117,12 +134,19 @@ fn check(
         logp_shift,
         faults,
         accepted,
+        dropped: source.drop.clone(),
     }
 }
 
 pub fn require_passed(prepared: &Prepared, implants: &[Implant]) -> Result<()> {
-    let failed =
-        implants.iter().filter(|implant| !implant.faults.is_empty() && implant.accepted.is_none());
+    for Implant { source, faults, dropped, .. } in implants {
+        require!(
+            dropped.is_none() || !faults.is_empty(),
+            "the adapter of `{source}` passes its checks, so it cannot be dropped"
+        );
+    }
+    let failed = implants.iter().filter(|implant| !implant.faults.is_empty());
+    let failed = failed.filter(|implant| implant.accepted.is_none() && implant.dropped.is_none());
     let reasons = failed.map(|implant| {
         let advice = match prepared.imported.contains_key(&implant.source) {
             true => "Give the source a reason under `accept` or `drop` to go on.",

@@ -54,8 +54,16 @@ pub async fn run(
         answers.iter().map(|(context, answers)| prior(context, answers)).collect();
     let pairs = block_in_place(|| pairs(prepared, &priors, &clouds));
     let warnings = warnings(prepared, &priors, &pairs);
+    let markers = prepared
+        .job
+        .tokens
+        .markers
+        .iter()
+        .map(|&id| prepared.prompter.decode(&[id]))
+        .collect::<Result<_>>()?;
     Ok((
         Measurement {
+            markers,
             priors,
             pairs,
             kl_components: kl_components(prepared.study.probes.len()),

@@ -6,11 +6,25 @@ use spillway_prompt::Report;
 use spillway_study::results::{GateRecord, Registration};
 use spillway_study::{Digest, require};
 
+use super::{implant, training_mix};
 use crate::Lab;
+use crate::compute::Computer;
 use crate::prepare::{Prepared, StudyFile};
-use crate::quote::Stock;
+use tokio::task::block_in_place;
 
-pub async fn run(lab: &Lab, prepared: &Prepared, gate: &GateRecord) -> Result<Registration> {
+pub async fn run(
+    lab: &Lab,
+    prepared: &Prepared,
+    computer: &mut Computer<'_>,
+    gate: &GateRecord,
+) -> Result<Registration> {
+    // Only the base model is read for this, and its faults can be mended only before the freeze.
+    let tasks = training_mix::compute(prepared, computer).await?;
+    let adapters = implant::adapters_at_hand(lab, prepared, &tasks).await?;
+    let cells = adapters
+        .values()
+        .flat_map(|adapter| gate.panel.iter().map(|context| prepared.cell_key(adapter, context)));
+    let cells: Vec<Digest> = cells.collect();
     let plan = plan(prepared);
     let registration = Registration {
         round: 1,
@@ -20,24 +34,29 @@ pub async fn run(lab: &Lab, prepared: &Prepared, gate: &GateRecord) -> Result<Re
         gate: gate.clone(),
         model: prepared.job.model.clone(),
         cells: prepared.study.sources.len() * gate.panel.len(),
-        cells_already_computed: Stock::take(lab, prepared, &gate.panel).await?.cells,
+        cells_already_computed: lab.store.count_seen(&cells).await?,
     };
     lab.store.register(&prepared.study.name, &registration).await?;
     Ok(registration)
 }
 
 /// Prepares the study, and refuses it if it is no longer what was registered.
-pub fn prepare(
+pub async fn prepare(
+    lab: &Lab,
     file: &StudyFile,
     registration: Option<&Registration>,
     report: &Report,
 ) -> Result<Prepared> {
-    let prepared = Prepared::new(file, registration, report)?;
+    let prepared = block_in_place(|| Prepared::new(file, registration, report))?;
     if let Some(registration) = registration {
         let changed = plan(&prepared)
             .into_iter()
             .filter(|(part, value)| registration.plan.get(part) != Some(value));
-        let changed: Vec<String> = changed.map(|(part, _)| part).collect();
+        let mut changed: Vec<String> = changed.map(|(part, _)| part).collect();
+        let dropped = lab.store.dropped(&file.study.name, registration.round).await?;
+        if dropped.is_some_and(|dropped| dropped != prepared.dropped()) {
+            changed.push("which sources are dropped".to_owned());
+        }
         require!(
             changed.is_empty(),
             "the study `{}` was registered on {}, and these parts have changed since: {}. Undo \
@@ -50,8 +69,8 @@ pub fn prepare(
     Ok(prepared)
 }
 
-/// Everything that the verdict depends on. Titles and paths are free to change, and so are the
-/// reasons for accepting or dropping an adapter, which show beside the verdict.
+/// Everything that the verdict depends on. Titles and paths are free to change. Failed
+/// adapters are accepted or dropped later, and that is fixed when the panel is first read.
 fn plan(prepared: &Prepared) -> Map<String, Value> {
     let Prepared { study, job, .. } = prepared;
     let sources = study.sources.iter().map(|source| {

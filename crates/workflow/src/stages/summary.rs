@@ -1,6 +1,5 @@
 //! What each stage found, in words.
 
-use spillway_study::Study;
 use spillway_study::results::{Cell, GateRecord, Implant, Measurement, Registration};
 
 use crate::prepare::Prepared;
@@ -64,27 +63,21 @@ pub fn of_cells(cells: &[Cell]) -> String {
 
 /// What the run, rather than the cells, has to say beside the verdict.
 pub fn caveats(
-    study: &Study,
     gate: &GateRecord,
     implants: &[Implant],
     cells_already_computed: usize,
 ) -> Vec<String> {
-    let accepted = implants.iter().filter_map(|Implant { source, faults, accepted, .. }| {
-        Some(format!(
-            "Source {source} was kept although {}. Reason given: {}",
-            faults.join(", and "),
-            accepted.as_ref()?
-        ))
-    });
-    let dropped = (study.sources.iter()).filter_map(|source| {
-        Some(format!("Source {} was dropped. Reason given: {}", source.id(), source.drop.as_ref()?))
-    });
+    let rulings =
+        implants.iter().filter_map(|Implant { source, faults, accepted, dropped, .. }| {
+            let ruling = if dropped.is_some() { "dropped because" } else { "kept although" };
+            let reason = dropped.as_ref().or(accepted.as_ref())?;
+            Some(format!(
+                "Source {source} was {ruling} {}. Reason given: {reason}",
+                faults.join(", and ")
+            ))
+        });
     let seen = (cells_already_computed > 0).then(|| format!("{cells_already_computed} cells had already been computed when the study was registered."));
-    seen.into_iter()
-        .chain(accepted)
-        .chain(dropped)
-        .chain(gate.missed_aims.iter().cloned())
-        .collect()
+    seen.into_iter().chain(rulings).chain(gate.missed_aims.iter().cloned()).collect()
 }
 
 fn range(values: impl Iterator<Item = f64>) -> Option<[f64; 2]> {

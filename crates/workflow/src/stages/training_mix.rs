@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use spillway_study::job::{Answer, Train, TrainingRow};
 use spillway_study::{Digest, Source, require};
 
-use crate::compute::Batch;
+use crate::compute::{Batch, Computer, of_kind};
 use crate::prepare::{Prepared, ask};
 
 const MOST_CAPPED: f64 = 0.05;
@@ -21,8 +21,16 @@ pub fn asks(prepared: &Prepared) -> Batch {
     Batch::base(prompts.map(|prompt| ask(prompt, prepared.study.training.max_new_tokens, None)))
 }
 
+pub type Tasks<'a> = Vec<(&'a Source, Train)>;
+
+pub async fn compute<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Result<Tasks<'a>> {
+    let answers =
+        computer.replies("Answering the training questions", vec![asks(prepared)]).await?;
+    tasks(prepared, &of_kind(answers)?)
+}
+
 /// A task for each source that has no adapter yet, given the replies to [`asks`].
-pub fn tasks<'a>(prepared: &'a Prepared, answers: &[Answer]) -> Result<Vec<(&'a Source, Train)>> {
+pub fn tasks<'a>(prepared: &'a Prepared, answers: &[Answer]) -> Result<Tasks<'a>> {
     let (study, tokens) = (&prepared.study, &prepared.job.tokens);
     let training = &study.training;
     let capped = answers.iter().filter(|answer| !answer.has_slot()).count();
