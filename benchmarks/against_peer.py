@@ -42,19 +42,28 @@ class Timing:
     rows: list[dict[str, Any]]
 
 
+def peak_megabytes(process: int) -> float:
+    """From Linux's own count. `ru_maxrss` would include what this script held when it forked."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) / 1024 for line in lines if line.startswith("VmHWM"))
+
+
 def timed(command: list[str], extra_environment: dict[str, str] | None = None) -> Timing:
     environment = {**os.environ, **(extra_environment or {})}
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=out, stderr=log, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
+        peak = 0.0
+        while process.poll() is None:
+            peak = max(peak, peak_megabytes(process.pid))
+            time.sleep(0.05)
         whole = time.perf_counter() - start
         out.seek(0)
         log.seek(0)
-        if status != 0:
+        if process.returncode != 0:
             raise SystemExit(f"{' '.join(command)} failed:\n{log.read()}")
         seconds = json.loads(log.readlines()[-1])["seconds"]
-        return Timing(seconds, whole, usage.ru_maxrss / 1024, [json.loads(line) for line in out])
+        return Timing(seconds, whole, peak, [json.loads(line) for line in out])
 
 
 def write_job(
@@ -79,8 +88,8 @@ def write_job(
     path.write_text(json.dumps(job), encoding="utf-8")
 
 
-def compare(ours: list[str], peer: list[str], batches: list[int], repeats: int) -> float:
-    """Prints both programs' median times, the peer's at its best batch size; gives the ratio."""
+def compare(ours: list[str], peer: list[str], batches: list[int], repeats: int) -> None:
+    """Prints both programs' median times, the peer's at its best batch size."""
     own_runs: list[Timing] = []
     peer_runs: dict[int, list[Timing]] = {batch: [] for batch in batches}
     for _ in range(repeats):  # in turn, so that a drift in the machine's speed hits both
@@ -105,7 +114,6 @@ def compare(ours: list[str], peer: list[str], batches: list[int], repeats: int) 
     print(
         f"  {ratio:.1f} times as fast; {same} of {len(own.rows)} answers are the same", flush=True
     )
-    return ratio
 
 
 def main() -> None:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import argparse
 import hashlib
+import itertools
 import json
 import random
-import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 import random_models
 from against_peer import compare, timed, write_job
@@ -107,6 +110,41 @@ def check_agreement(worker: str, scratch: Path, tokenizer: str) -> bool:
     return agrees
 
 
+@torch.no_grad()
+def check_full_size(job_file: Path, rows: list[dict[str, Any]]) -> None:
+    """Reads our answers again with Transformers. A random model's greedy answers part ways at the
+    first near-tie, so only reads after the same ids can be compared."""
+    job = json.loads(job_file.read_text())
+    tokenizer = PreTrainedTokenizerFast.from_pretrained(job["model"])
+    (marker,) = tokenizer.encode(job["marker"], add_special_tokens=False)
+    sequences = []
+    for row in rows:
+        chat = [
+            {"role": "system", "content": job["contexts"][row["context"]]},
+            {"role": "user", "content": job["probes"][row["probe"]]},
+        ]
+        text = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+        answer = itertools.takewhile(lambda token: token != marker, row["token_ids"])
+        ids = [*tokenizer.encode(text, add_special_tokens=False), *answer]
+        sequences.append(torch.tensor([ids], device="cuda"))
+
+    def logps(model: Any) -> list[float]:
+        logits = (model(ids, logits_to_keep=1).logits[0, -1].float() for ids in sequences)
+        return [z.log_softmax(-1)[marker].item() for z in logits]
+
+    def reads(dtype: torch.dtype) -> list[float]:
+        base = AutoModelForCausalLM.from_pretrained(job["model"], dtype=dtype, device_map="cuda")
+        return logps(base) + logps(PeftModel.from_pretrained(base, *job["adapters"].values()))
+
+    exact, theirs = reads(torch.float32), reads(torch.bfloat16)
+    torch.cuda.empty_cache()
+    ours = [row[model]["logp_marker"] for model in ["base", "trained"] for row in rows]
+    own_gap, their_gap = (statistics.mean(gaps(exact, found)) for found in [ours, theirs])
+    print(f"mean gap to Transformers in f32: ours {own_gap:.3f} nats, its own bf16 {their_gap:.3f}")
+    if own_gap > 1.5 * their_gap:
+        raise SystemExit("our bf16 strays further from f32 than it should")
+
+
 def time_full_size(worker: str, scratch: Path, options: argparse.Namespace) -> None:
     model, job = scratch / "7b", scratch / "job.json"
     adapters = [scratch / "a", scratch / "b"]
@@ -120,6 +158,7 @@ def time_full_size(worker: str, scratch: Path, options: argparse.Namespace) -> N
     alone = timed([worker, *sweep])
     tokens = sum(len(row["token_ids"]) for row in alone.rows)
     print(f"one cell alone, {tokens} answer tokens: {alone.seconds:.2f} s", flush=True)
+    check_full_size(job, alone.rows)
 
     write_job(job, str(model), adapters, options.contexts, PROBES, ANSWER_TOKENS)
     print(f"sweep of {len(adapters) * options.contexts} cells")
@@ -131,7 +170,6 @@ def time_full_size(worker: str, scratch: Path, options: argparse.Namespace) -> N
 
     losses, seconds, peak = train(worker, model, "cuda", "bf16", 6, 300, 32)
     print(f"training: {seconds / len(losses):.1f} s a step of 16 rows, at most {peak} MB; {losses}")
-    shutil.rmtree(model)
 
 
 def main() -> None:
