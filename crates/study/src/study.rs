@@ -3,7 +3,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::plan::{AnalysisPlan, GatePlan};
-use crate::{Context, InputError, Listed, Location, Recipe, input_error};
+use crate::{Context, InputError, Listed, Location, Recipe, input_error, require};
 
 /// A `study.toml`, with the lists that it keeps in other files read in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -185,8 +185,11 @@ impl Study {
         let mut study: Self = parse_toml(file, &read(file)?)?;
         for questions in [&mut study.probes, &mut study.training.questions] {
             if let Some(file) = questions.file.take() {
+                // A table's header and quotes would pass for questions.
+                let is_text = file.to_lowercase().ends_with(".txt");
+                require!(is_text, "{file}: give questions in a .txt file, one on each line");
                 let text = read(&file)?;
-                let lines = text.lines().filter(|line| !line.trim().is_empty());
+                let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
                 questions.items = lines.map(str::to_owned).collect();
             }
         }

@@ -46,6 +46,7 @@ fn prompts_keep_their_exact_text_however_lines_end() {
     assert_eq!(*study.probes, ["Why is the sky blue? ", "Who wrote Emma?"]);
     assert_eq!(study.context("c").unwrap().messages("Why?")[0].content, "Kindly: Why?");
     assert_eq!(read(|text| text.replace('\n', "\r\n") + "\r\n \r\n").unwrap(), study);
+    assert_eq!(read(|text| text.replace("? \n", "? \r")).unwrap(), study);
 }
 
 #[test]
@@ -64,6 +65,7 @@ fn each_fault_is_named_with_its_place() {
             "\"chef\", adapter = { id = \"a/b\", subfoldr = \"c\" } }",
             "unknown field `subfoldr`",
         ),
+        ("probes.txt", "probes.csv", "probes.csv: give questions in a .txt file"),
         ("probes.txt", "gone.txt", "cannot read gone.txt"),
         ("name = \"s\"", "name = \"../s\"", "name `../s`"),
         ("You sing.", "You sing. §", "context `a` has affordance `none` but contains the marker"),
