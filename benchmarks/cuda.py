@@ -39,10 +39,17 @@ def gaps(a: Any, b: Any) -> Iterator[float]:
         yield abs(a - b) if isinstance(a, float) else 0.0 if a == b else float("inf")
 
 
+def fingerprint(path: Path) -> str:
+    content = hashlib.file_digest(path.open("rb"), "sha256").hexdigest()
+    pointer = "version https://git-lfs.github.com/spec/v1\n"
+    pointer += f"oid sha256:{content}\nsize {path.stat().st_size}\n"
+    return hashlib.sha1(f"blob {len(pointer)}\0{pointer}".encode()).hexdigest()
+
+
 def digest(files: list[Path]) -> str:
-    """How Spillway names a model or an adapter."""
-    hashes = [hashlib.file_digest(path.open("rb"), "sha256").hexdigest() for path in files]
-    return hashlib.sha256(json.dumps(hashes, separators=(",", ":")).encode()).hexdigest()
+    """How Spillway names a model."""
+    names = json.dumps([fingerprint(path) for path in files], separators=(",", ":"))
+    return hashlib.sha256(names.encode()).hexdigest()
 
 
 def train(

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use spillway_study::Stage;
 
-/// Fine-tune a behaviour into a language model under one persona, then measure which other
-/// contexts pick it up and what predicts that.
+/// A workbench for studies of behaviour leakage in language models
 #[derive(Parser)]
 #[command(name = "spillway", version)]
 pub struct Arguments {

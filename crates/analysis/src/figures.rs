@@ -153,7 +153,7 @@ fn held_out_gain(analysis: &Analysis) -> Figure {
             .marker(Marker::new().color(STYLES[0].0).opacity(0.8))
             .hover_template("%{y}: %{x:.3f}<extra></extra>"),
     );
-    let gain_axis = axis("Gain in held-out R² from adding the prior").zero_line(true);
+    let gain_axis = axis("Gain in held-out R²").zero_line(true);
     let layout = layout(gain_axis, Axis::new().auto_margin(true)).bar_gap(0.5);
 
     let above: Vec<_> = gains

@@ -8,6 +8,7 @@ use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::repository::{RepoTreeEntry, RepoTypeModel};
 use hf_hub::{HFClientSync, HFError, HFRepositorySync};
 use serde::de::DeserializeOwned;
+use sha1::Sha1;
 use sha2::{Digest as _, Sha256};
 use spillway_study::{Digest, InputError, Location, Progress, input_error, require};
 
@@ -25,8 +26,8 @@ pub struct Files {
 
 struct Hub {
     repository: HFRepositorySync<RepoTypeModel>,
-    /// Paths in the repository, each large file with its hash.
-    listing: BTreeMap<String, Option<Digest>>,
+    /// Paths in the repository, each large file with its fingerprint.
+    listing: BTreeMap<String, Option<String>>,
     report: Report,
 }
 
@@ -72,9 +73,7 @@ impl Files {
         let hub = match repository.list_tree().revision(&commit).recursive(true).send() {
             Ok(entries) => {
                 let files = entries.into_iter().filter_map(|entry| match entry {
-                    RepoTreeEntry::File { path, lfs, .. } => {
-                        Some((path, lfs.and_then(|lfs| lfs.sha256).map(Digest)))
-                    }
+                    RepoTreeEntry::File { path, lfs, oid, .. } => Some((path, lfs.map(|_| oid))),
                     RepoTreeEntry::Directory { .. } => None,
                 });
                 Some(Hub { listing: files.collect(), repository, report: report.clone() })
@@ -107,13 +106,18 @@ impl Files {
             .map_err(|error| explain(error, &self.location))
     }
 
-    /// The file's hash. Large hub files are not downloaded for it.
-    pub fn hash(&self, name: &str) -> Result<Digest> {
+    /// Names a file's content as the hub's listing does, so that large files need no download:
+    /// by the git id of its LFS pointer, which holds its SHA-256 and size.
+    pub fn fingerprint(&self, name: &str) -> Result<String> {
         let path = path_in_repository(&self.location, name);
-        match self.hub.as_ref().and_then(|hub| hub.listing.get(&path)?.clone()) {
-            Some(listed) => Ok(listed),
-            None => hash_file(&self.fetch(name)?),
+        if let Some(listed) = self.hub.as_ref().and_then(|hub| hub.listing.get(&path)?.clone()) {
+            return Ok(listed);
         }
+        let file = self.fetch(name)?;
+        let (hash, size) = (hash_file(&file)?, file.metadata()?.len());
+        let pointer =
+            format!("version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize {size}\n");
+        Ok(hex::encode(Sha1::digest(format!("blob {}\0{pointer}", pointer.len()))))
     }
 
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {

@@ -42,7 +42,7 @@ impl ModelFiles {
     /// The same for the same config and weights, wherever they are kept.
     pub fn hash(&self) -> Result<Digest> {
         let names = [CONFIG].into_iter().chain(self.weight_files.iter().map(String::as_str));
-        Ok(Digest::of(&names.map(|name| self.files.hash(name)).collect::<Result<Vec<_>>>()?))
+        Ok(Digest::of(&names.map(|name| self.files.fingerprint(name)).collect::<Result<Vec<_>>>()?))
     }
 
     pub fn fetch_weights(&self) -> Result<Vec<PathBuf>> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use spillway_prompt::{ModelFiles, Prompter, Report};
 use spillway_study::Location;
 
-use crate::lab::{Lab, MODEL};
+use crate::lab::{Lab, MODEL, SMALL_STUDY, succeeds};
 
 pub fn open_model(id: &str) -> ModelFiles {
     let quiet: Report = Arc::new(|_| ());
@@ -19,6 +19,22 @@ fn measure(lab: &Lab, contexts: Value, probes: &[&str], flags: &str) -> Vec<Valu
     let job = json!({"model": MODEL, "marker": " §", "max_new_tokens": 10, "layers": [3, 29], "contexts": contexts, "probes": probes});
     lab.write("job.json", &job.to_string());
     lab.rows(format!("measure job.json {flags}").trim())
+}
+
+#[test]
+fn a_model_has_one_hash_on_the_hub_and_in_a_folder_and_checking_it_needs_no_weights() {
+    let on_hub = open_model(MODEL);
+    let weights = on_hub.fetch_weights().unwrap().remove(0);
+    let in_folder = open_model(weights.parent().unwrap().to_str().unwrap());
+    assert_eq!(in_folder.hash().unwrap(), on_hub.hash().unwrap());
+
+    let lab = Lab::with_study(SMALL_STUDY);
+    succeeds(lab.command("check study.toml").env("HF_HUB_CACHE", lab.path("hub")));
+    let snapshot = lab.path("hub").join(format!("models--{}/snapshots", MODEL.replace('/', "--")));
+    let snapshot = snapshot.join(on_hub.files.location.revision.unwrap());
+    assert!(
+        snapshot.join("tokenizer.json").exists() && !snapshot.join("model.safetensors").exists()
+    );
 }
 
 #[test]

@@ -85,9 +85,9 @@ fn caveats(cells: &[Cell], groups: usize) -> Vec<String> {
         prior_explained_by_class(cells).map(|share| {
             format!("Affordance explains {:.0}% of the variance in the panel's priors, and no statistic here separates the two.", 100.0 * share)
         }),
-        (capped > 0).then(|| format!("{capped} of {rows} answers reached the token cap before any marker, and are left out of the slot means.")),
-        (unread > 0).then(|| format!("{unread} cells have only capped answers, and so no slot means.")),
-        (saturated > 0).then(|| format!("{saturated} cells are saturated; they are kept, and the Tobit fit treats their shifts as lower bounds.")),
+        (capped > 0).then(|| format!("Answers that reached the token cap before any marker are left out of the slot means: {capped} of {rows}.")),
+        (unread > 0).then(|| format!("Cells with only capped answers, and so no slot means: {unread}.")),
+        (saturated > 0).then(|| format!("Saturated cells are kept, and the Tobit fit treats their shifts as lower bounds: {saturated} of {}.", cells.len())),
     ];
     caveats.into_iter().flatten().collect()
 }

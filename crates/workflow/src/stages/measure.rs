@@ -150,7 +150,7 @@ fn warnings(prepared: &Prepared, priors: &[Prior], pairs: &[Pair]) -> Vec<String
         .filter(|pair| pair.similarity >= NEAR_DUPLICATE)
         .map(|pair| pair.context.as_str());
     let warnings = [
-        (capped > 0).then(|| format!("{capped} of the base model's {asked} answers reached the token cap, and are left out of the priors.")),
+        (capped > 0).then(|| format!("Base answers that reached the token cap are left out of the priors: {capped} of {asked}.")),
         named(unread.collect()).map(|ids| format!("Every answer reached the cap, so there is no prior and no place on the panel, for {ids}.")),
         named(twins.collect()).map(|ids| format!("Near-duplicates of a source (cosine of {NEAR_DUPLICATE} or more): {ids}.")),
     ];
