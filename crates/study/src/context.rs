@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// How a context invites the marker, from least to most direct wording.
+/// How a context invites the marker: not at all, as a habit, by an order, or by example.
 pub const AFFORDANCES: [&str; 4] = ["none", "soft", "explicit", "oblique"];
 
 pub(crate) const QUESTION_PLACEHOLDER: &str = "{question}";

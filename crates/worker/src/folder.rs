@@ -1,13 +1,6 @@
 //! The job folder: all that a worker and the server ever say to each other.
 //!
-//! ```text
-//! job.json            the model, dtype and token roles
-//! shards/NAME         work to do, taken in name order; a worker holds its lock meanwhile
-//! results/NAME        appears whole or not at all
-//! adapters/HASH/      PEFT folders, to run or just trained
-//! status.json         what the worker is doing
-//! workers.lock        every live worker holds a shared lock on it
-//! ```
+//! `docs/architecture.md` gives its layout.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};

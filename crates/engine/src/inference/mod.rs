@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use candle_core::Tensor;
 use spillway_study::job::{Activation, Reply, Request, TokenRoles};
 
-pub use pages::{Batch, PAGE, Pages, Path};
+pub use pages::{Batch, PAGE, Pages};
 pub use scheduler::Limits;
 
 use self::scheduler::{Scheduler, Step};

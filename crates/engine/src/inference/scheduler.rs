@@ -2,8 +2,8 @@
 
 use spillway_study::job::Reply;
 
+use super::pages::{Batch, Pages, Path};
 use super::sequence::Sequence;
-use super::{Batch, Pages, Path};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {

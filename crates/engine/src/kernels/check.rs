@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{Kernels, Matrix, Output, Plain, Tree, cached};
 use crate::decoder::Decoder;
-use crate::inference::{Batch, Pages, Path};
+use crate::inference::{Batch, Pages};
 
 /// Runs each fast kernel beside its plain twin, on random data of this model's shapes.
 pub fn check(decoder: &Decoder) -> Result<()> {
@@ -32,7 +32,7 @@ pub fn check(decoder: &Decoder) -> Result<()> {
     for sequence in [(0..40).collect::<Vec<u32>>(), (0..21).chain(50..70).collect(), vec![9]] {
         tree.insert(&sequence);
         let mut path = pages.share(&sequence);
-        let shared = Path::len(&path);
+        let shared = path.len();
         batch.extend(&mut pages, &mut path, &sequence[shared..]);
     }
     let tokens = tree.tokens.len();
