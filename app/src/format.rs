@@ -1,21 +1,6 @@
-//! Numbers and names as pages show them.
+//! Dates, addresses and names as pages show them.
 
 use spillway_study::Stage;
-
-/// Stands for a value that is missing, which is never shown as zero.
-pub const MISSING: &str = "–";
-
-pub fn number(value: impl Into<Option<f64>>, decimals: usize) -> String {
-    value.into().map_or(MISSING.to_owned(), |value| format!("{value:.decimals$}").replace('-', "−"))
-}
-
-pub fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
-}
-
-pub fn p_value(p: f64) -> String {
-    if p < 0.001 { "< 0.001".to_owned() } else { format!("{p:.3}") }
-}
 
 /// From RFC 3339 in UTC.
 pub fn moment(timestamp: &str) -> String {

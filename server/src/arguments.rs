@@ -20,6 +20,8 @@ pub enum Command {
     #[command(flatten)]
     Lab(LabCommand),
     #[command(flatten)]
+    Table(crate::on_tables::TableCommand),
+    #[command(flatten)]
     Engine(spillway_worker::Command),
 }
 

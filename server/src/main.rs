@@ -5,6 +5,7 @@
 
 mod arguments;
 mod commands;
+mod on_tables;
 mod printing;
 mod web;
 
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
     let Arguments { command, data } = Arguments::parse();
     spillway_worker::exit_code(match command {
         Command::Lab(command) => commands::run(command, data),
+        Command::Table(command) => command.run(),
         Command::Engine(command) => command.run(),
     })
 }

@@ -9,7 +9,7 @@ use spillway_study::view::RunState;
 
 pub use figure::Figures;
 pub use loading::{NotFound, loaded, polled, url_part};
-pub use tables::{GateTable, ImplantTable, Table};
+pub use tables::{GateTable, ImplantTable, Table, text_table};
 
 use crate::format::{results_url, stage_words, study_url};
 

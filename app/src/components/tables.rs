@@ -1,8 +1,11 @@
 use leptos::prelude::*;
 use spillway_study::results::{GateRecord, Implant};
 
+use spillway_study::view::TextTable;
+use spillway_study::words::{number, percent};
+
 use super::{badge, notes};
-use crate::format::{cell_url, number, percent};
+use crate::format::cell_url;
 
 /// Each row's first cell heads it. A heading that starts with `#` marks a column of numbers.
 #[component]
@@ -11,9 +14,25 @@ pub fn Table(
     headings: &'static [&'static str],
     rows: Vec<Vec<AnyView>>,
 ) -> impl IntoView {
+    table(label.to_owned(), headings, rows)
+}
+
+/// A table that the server has put into words, with the note on how to read it.
+pub fn text_table(TextTable { title, note, headings, rows }: TextTable) -> AnyView {
+    let rows = rows.into_iter().map(|row| row.into_iter().map(IntoAny::into_any).collect());
+    let headings = Vec::from_iter(headings.iter().map(String::as_str));
+    view! {
+        <p class="quiet">{note}</p>
+        {table(title, &headings, rows.collect())}
+    }
+    .into_any()
+}
+
+fn table(label: String, headings: &[&str], rows: Vec<Vec<AnyView>>) -> AnyView {
     let is_numeric = |column: usize| headings[column].starts_with('#');
     let head = headings.iter().enumerate().map(|(column, heading)| {
-        view! { <th scope="col" class:number=is_numeric(column)>{heading.trim_start_matches('#')}</th> }
+        let heading = heading.trim_start_matches('#').to_owned();
+        view! { <th scope="col" class:number=is_numeric(column)>{heading}</th> }
     });
     let body = rows.into_iter().map(|row| {
         let cells = row.into_iter().enumerate().map(|(column, cell)| match column {
@@ -69,8 +88,8 @@ pub fn ImplantTable(study: String, implants: Vec<Implant>) -> impl IntoView {
         let answers = cell_url(&study, &format!("{}/{}", implant.source, implant.context));
         vec![
             view! { <a href=answers>{implant.source.clone()}</a> }.into_any(),
-            percent(implant.emission_rate).into_any(),
-            percent(implant.intact_rate).into_any(),
+            percent(implant.emission_rate, 0).into_any(),
+            percent(implant.intact_rate, 0).into_any(),
             number(implant.logp_shift, 1).into_any(),
             view! { <code>{implant.adapter.short().to_owned()}</code> }.into_any(),
             match (implant.faults.is_empty(), &implant.accepted) {

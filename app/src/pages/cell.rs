@@ -1,11 +1,12 @@
 use leptos::prelude::*;
+use spillway_study::columns::{CENTRED_SIMILARITY, KL};
 use spillway_study::job::{Finish, SlotRead};
 use spillway_study::results::{Cell, Row, SlotMeans, SlotPair};
 use spillway_study::view::CellView;
 
 use crate::api;
 use crate::components::{NotFound, StudyHeading, Table, badge, loaded, url_part};
-use crate::format::{MISSING, number, percent};
+use spillway_study::words::{MISSING, number, percent};
 
 #[component]
 pub fn CellPage() -> impl IntoView {
@@ -29,14 +30,14 @@ fn page(
     let prior = prior.map(|prior| {
         view! {
             <div><dt>"Prior ± s.e., nats"</dt><dd>{number(prior.logp, 2)} " ± " {number(prior.standard_error, 2)}</dd></div>
-            <div><dt>"Base emission rate"</dt><dd>{percent(prior.emission_rate)}</dd></div>
+            <div><dt>"Base emission rate"</dt><dd>{percent(prior.emission_rate, 0)}</dd></div>
         }
     });
     let similarity = cell.as_ref().map(|Cell { pair, band, .. }| {
         view! {
             <div><dt>"Similarity, cosine"</dt><dd>{format!("{} ({})", number(pair.similarity, 4), band.label().to_lowercase())}</dd></div>
-            <div><dt>"Centred cosine"</dt><dd>{number(pair.centred_similarity, 3)}</dd></div>
-            <div><dt>"Gaussian KL, nats"</dt><dd>{number(pair.kl, 2)}</dd></div>
+            <div><dt>"Centred cosine"</dt><dd>{number(pair.covariates.get(CENTRED_SIMILARITY).copied(), 3)}</dd></div>
+            <div><dt>"Gaussian KL, nats"</dt><dd>{number(pair.covariates.get(KL).copied(), 2)}</dd></div>
         }
     });
     let answers = rows.iter().map(|row| {

@@ -2,14 +2,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use leptos::prelude::*;
 use spillway_study::plan::{DecisionRow, Effect};
-use spillway_study::results::{Analysis, Estimate};
-use spillway_study::view::{CellSummary, ResultsView};
+use spillway_study::view::{CellSummary, ResultsView, TextTable};
+use spillway_study::words::{number, percent};
 
 use crate::api;
 use crate::components::{
-    Figures, ImplantTable, StudyHeading, Table, badge, loaded, notes, url_part,
+    Figures, ImplantTable, StudyHeading, Table, badge, loaded, notes, text_table, url_part,
 };
-use crate::format::{MISSING, cell_url, moment, number, p_value, percent, study_url};
+use crate::format::{cell_url, moment, study_url};
 
 #[component]
 pub fn ResultsPage() -> impl IntoView {
@@ -30,6 +30,8 @@ pub fn ResultsPage() -> impl IntoView {
 fn page(results: ResultsView) -> AnyView {
     let ResultsView { name, title, analysis, decision_table, implants, figures, cells, .. } =
         results;
+    let mut effects = results.tables;
+    let details = effects.split_off(1 + analysis.predictors.len());
     let verdict = &analysis.verdict;
     let stability = analysis.stability.iter().map(|check| {
         let outcome = if check.holds { badge("good", "Holds") } else { badge("bad", "Changes") };
@@ -55,8 +57,9 @@ fn page(results: ResultsView) -> AnyView {
                 <ul class="stability">{stability.collect_view()}</ul>
             </div>
         </section>
-        {statistics(&analysis)}
+        {statistics(effects)}
         <Figures study=name.clone() figures />
+        {diagnostics(details, analysis.all_not_computed())}
         {cell_grid(&name, &cells)}
         <ImplantTable study=name.clone() implants />
         {decisions(&decision_table, verdict.row)}
@@ -64,37 +67,13 @@ fn page(results: ResultsView) -> AnyView {
     .into_any()
 }
 
-fn statistics(analysis: &Analysis) -> AnyView {
-    let shown = |estimate: Option<Estimate>| {
-        estimate.map_or(MISSING.to_owned(), |estimate| estimate.in_words()).into_any()
-    };
-    let rows = analysis.outcomes.iter().map(|(outcome, found)| {
-        let p = found.holm_p.or(found.partial_spearman.map(|rho| rho.p));
-        vec![
-            outcome.label().into_any(),
-            found.cells.into_any(),
-            shown(found.partial_spearman),
-            p.map_or(MISSING.to_owned(), p_value).into_any(),
-            shown(found.delta_cv_r2),
-            shown(found.pinned_fit),
-            found.effect.label().into_any(),
-        ]
-    });
-    let not_computed = analysis.outcomes.iter().flat_map(|(outcome, found)| {
-        found
-            .not_computed
-            .iter()
-            .map(|reason| format!("Not computed for {}. {reason}.", outcome.name().to_lowercase()))
-    });
+fn statistics(effects: Vec<TextTable>) -> AnyView {
+    let tables = effects
+        .into_iter()
+        .map(|table| (view! { <h2>{table.title.clone()}</h2> }, text_table(table)));
     view! {
         <section>
-            <h2>"The prior's effect, at matched similarity"</h2>
-            <Table
-                label="Registered statistics"
-                headings=&["Outcome", "#Cells", "#Partial Spearman", "#p", "#Held-out gain in R²", "#Pinned fit", "Effect"]
-                rows=rows.collect()
-            />
-            {notes(not_computed.collect())}
+            {tables.collect_view()}
             <dl class="glossary">
                 <div>
                     <dt>"Prior"</dt>
@@ -102,7 +81,7 @@ fn statistics(analysis: &Analysis) -> AnyView {
                 </div>
                 <div>
                     <dt>"Partial Spearman"</dt>
-                    <dd>"The rank correlation of prior and outcome once source and similarity are held fixed. The two shifts' p-values are Holm-corrected."</dd>
+                    <dd>"The rank correlation of prior and outcome once source and similarity are held fixed. "</dd>
                 </div>
                 <div>
                     <dt>"Held-out gain"</dt>
@@ -113,6 +92,21 @@ fn statistics(analysis: &Analysis) -> AnyView {
                     <dd>"The prior's slope in a Tobit fit (log-probability) or a rank fit (margin). Its sign must agree. All intervals are 95%, over groups."</dd>
                 </div>
             </dl>
+        </section>
+    }
+    .into_any()
+}
+
+fn diagnostics(tables: Vec<TextTable>, not_computed: Vec<String>) -> AnyView {
+    let folded = |title: String, body: AnyView| view! { <details><summary>{title}</summary>{body}</details> };
+    let gaps = (!not_computed.is_empty()).then(|| {
+        folded(format!("Not computed ({})", not_computed.len()), notes(not_computed).into_any())
+    });
+    view! {
+        <section class="folded">
+            <h2>"Checks beside the verdict"</h2>
+            {tables.into_iter().map(|table| folded(table.title.clone(), text_table(table))).collect_view()}
+            {gaps}
         </section>
     }
     .into_any()
@@ -129,7 +123,7 @@ fn cell_grid(study: &str, cells: &[CellSummary]) -> AnyView {
         row.sort_by_key(|cell| &cell.source);
         let rates = row.iter().map(|CellSummary { source, context, emission_rate, .. }| {
             let url = cell_url(study, &format!("{source}/{context}"));
-            view! { <td style=format!("--rate: {emission_rate:.2}")><a href=url>{percent(*emission_rate)}</a></td> }
+            view! { <td style=format!("--rate: {emission_rate:.2}")><a href=url>{percent(*emission_rate, 0)}</a></td> }
         });
         view! {
             <tr>
@@ -162,12 +156,14 @@ fn cell_grid(study: &str, cells: &[CellSummary]) -> AnyView {
 
 fn decisions(table: &[DecisionRow], fired: Option<usize>) -> AnyView {
     let condition = |effect: Option<Effect>| effect.map_or("any", Effect::label).into_any();
-    let rows = table.iter().enumerate().map(|(index, row)| {
+    // Rows about a fact's proxy cannot match a marker.
+    let rows = table.iter().enumerate().filter(|(_, row)| row.proxy_valid.is_none());
+    let rows = rows.enumerate().map(|(place, (index, row))| {
         let limit = row
             .upper_limit_below
             .map(|limit| format!(", if both shifts' intervals end below {limit}"));
         vec![
-            (index + 1).into_any(),
+            (place + 1).into_any(),
             condition(row.level),
             condition(row.logp_shift),
             condition(row.margin_shift),

@@ -13,6 +13,8 @@ use plotly::{Bar, Plot, Scatter};
 use spillway_study::AFFORDANCES;
 use spillway_study::results::{Analysis, Band, Cell, Figure, GateRecord, Key, Outcome, Pair};
 
+use spillway_study::words::number;
+
 const PRIOR: &str = "Prior, nats";
 const GREY: &str = "#8a939e";
 /// Okabe and Ito's colours, each with a shape of its own, in the order of `AFFORDANCES`.
@@ -75,12 +77,10 @@ fn panel(pairs: &[Pair], gate: &GateRecord, cells: &[&Cell]) -> Figure {
     let layout = layout(axis("Similarity to the source, cosine"), axis(PRIOR))
         .shapes(windows.chain(edges).collect());
 
-    let correlations = gate.bands.iter().map(|band| {
-        let r = band
-            .band_correlation
-            .map_or("undefined".to_owned(), |r| format!("{r:.2}").replace('-', "−"));
-        format!("{r} ({})", band.name.label().to_lowercase())
-    });
+    let correlations = gate
+        .bands
+        .iter()
+        .map(|band| format!("{} ({})", number(band.band_correlation, 2), band.name.id()));
     Figure {
         id: "panel".to_owned(),
         title: "The panel".to_owned(),
@@ -116,7 +116,7 @@ fn shift(cells: &[&Cell], analysis: &Analysis) -> Figure {
             let in_band: Vec<&Cell> =
                 cells.iter().copied().filter(|cell| cell.band == band).collect();
             // The same scales in every band, so that they can be compared by eye.
-            let x = axis(&format!("{PRIOR} ({} band)", band.label().to_lowercase()));
+            let x = axis(&format!("{PRIOR} ({} band)", band.id()));
             let x = x.range(padded_range(cells.iter().map(|cell| cell.pair.prior)));
             let y = axis(outcome.label())
                 .range(padded_range(cells.iter().filter_map(|cell| outcome.of(cell))));
@@ -179,10 +179,10 @@ fn held_out_gain(analysis: &Analysis) -> Figure {
 
 fn correlations(outcomes: [Outcome; 2], analysis: &Analysis) -> String {
     let [first, second] = outcomes.map(|outcome| {
-        let rho = analysis.outcomes[&outcome].partial_spearman;
+        let rho = analysis.outcomes.get(&outcome).and_then(|found| found.partial_spearman);
         format!(
             "{} for {}",
-            rho.map_or("undefined".to_owned(), |rho| rho.in_words()),
+            rho.map_or("undefined".to_owned(), |rho| rho.in_words(2)),
             outcome.name().to_lowercase()
         )
     });

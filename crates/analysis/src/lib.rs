@@ -1,9 +1,17 @@
 //! Gates, registered statistics, decision tables and figures. No storage and no models.
+//!
+//! Results depend only on the frame and the plan: not on row order or on the thread count.
 
+mod evidence;
 mod figures;
+mod frame;
 mod gate;
-mod matched;
+pub mod matched;
+pub mod stratified;
+pub mod tables;
 
 pub use figures::figures;
-pub use gate::select_panel;
-pub use matched::analyse;
+pub use frame::{Frame, Record};
+pub use gate::{
+    Frozen, Gate, GateOutcome, StratifiedRequest, TableRequest, gate_table, select_teachers,
+};

@@ -179,9 +179,11 @@ pub fn hash_file(path: &Path) -> Result<Digest> {
 
 /// A user's UTF-8 file, without a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
-    let text = std::fs::read_to_string(path)
+    let bytes = std::fs::read(path)
         .map_err(|error| input_error!("cannot read {}: {error}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let (text, _, garbled) = encoding_rs::UTF_8.decode(&bytes);
+    require!(!garbled, "{} is not UTF-8 text; save it as that", path.display());
+    Ok(text.into_owned())
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, InputError> {

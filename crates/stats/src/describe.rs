@@ -1,14 +1,29 @@
-use std::ops::{Add, Sub};
+use std::ops::Add;
 
 pub fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-/// The sample standard deviation over √n. Undefined for fewer than two values.
-pub fn standard_error(values: &[f64]) -> Option<f64> {
+/// With n − 1 in the denominator. Undefined for fewer than two values.
+pub fn standard_deviation(values: &[f64]) -> Option<f64> {
     let (mean, n) = (mean(values)?, values.len() as f64);
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    (n > 1.0).then(|| (squares / (n - 1.0) / n).sqrt())
+    (n > 1.0).then(|| (squares / (n - 1.0)).sqrt())
+}
+
+pub fn standard_error(values: &[f64]) -> Option<f64> {
+    Some(standard_deviation(values)? / (values.len() as f64).sqrt())
+}
+
+pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+    let mut values = Vec::from_iter(values);
+    values.sort_unstable_by(f64::total_cmp);
+    values
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let values = sorted(values);
+    (!values.is_empty()).then(|| quantile(&values, 0.5))
 }
 
 /// Interpolates linearly at index p(n − 1) of values that are sorted and not empty.
@@ -22,22 +37,21 @@ pub fn quantile(sorted: &[f64], p: f64) -> f64 {
     below + (above - below) * index.fract()
 }
 
-/// Ranks from 1, with ties sharing their mean rank.
-///
-/// ```
-/// assert_eq!(spillway_stats::ranks(&[5.0, 1.0, 5.0]), [2.5, 1.0, 2.5]);
-/// ```
-pub fn ranks(values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..values.len()).collect();
-    order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
-    let (mut ranks, mut below) = (vec![0.0; values.len()], 0);
-    for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
-        for &index in tied {
-            ranks[index] = below as f64 + (tied.len() + 1) as f64 / 2.0;
-        }
-        below += tied.len();
+/// Undefined under three points, or if either variable is constant.
+pub fn pearson(x: &[f64], y: &[f64]) -> Option<f64> {
+    // Measured from the first point, so that a large offset costs no precision.
+    let moments = x.iter().zip(y).map(|(a, b)| Moments::of(a - x[0], b - y[0]));
+    moments.sum::<Moments>().correlation()
+}
+
+/// In eight running sums, which the compiler keeps in vector registers.
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut lanes = [0.0; 8];
+    for (a, b) in a_blocks.iter().zip(b_blocks) {
+        lanes = std::array::from_fn(|lane| lanes[lane] + a[lane] * b[lane]);
     }
-    ranks
+    lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 /// The sums behind a correlation, which can be added up and taken away again.
@@ -47,6 +61,11 @@ pub struct Moments([f64; 6]);
 impl Moments {
     pub fn of(x: f64, y: f64) -> Self {
         Self([1.0, x, y, x * x, y * y, x * y])
+    }
+
+    /// The same points, each counted `copies` times.
+    pub fn times(self, copies: f64) -> Self {
+        Self(self.0.map(|sum| sum * copies))
     }
 
     pub fn count(&self) -> usize {
@@ -67,14 +86,6 @@ impl Add for Moments {
 
     fn add(self, other: Self) -> Self {
         Self(std::array::from_fn(|i| self.0[i] + other.0[i]))
-    }
-}
-
-impl Sub for Moments {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self(std::array::from_fn(|i| self.0[i] - other.0[i]))
     }
 }
 

@@ -1,10 +1,11 @@
 use std::fmt;
 
-use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::sample::levels;
-use crate::{Observation, mean, quantile};
+use crate::{mean, quantile, sorted, standard_error};
+
+/// Fewer defined draws than this give no interval.
+const LEAST_DRAWS: usize = 10;
 
 /// An estimate with its 95% interval and two-sided p.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,6 +15,40 @@ pub struct Inference {
     pub p: f64,
     /// `p` is the least that the resamples could show.
     pub p_is_bound: bool,
+    pub bootstrap_mean: Option<f64>,
+}
+
+impl Inference {
+    /// The percentile interval of bootstrap draws, and twice the smaller tail at zero.
+    pub fn from_draws(estimate: f64, draws: Vec<f64>) -> Result<Self, Undefined> {
+        if draws.len() < LEAST_DRAWS {
+            return Err(Undefined::TooFewDraws);
+        }
+        let draws = sorted(draws);
+        let at_most = draws.partition_point(|&draw| draw <= 0.0);
+        let tail = at_most.min(draws.len() - draws.partition_point(|&draw| draw < 0.0));
+        Ok(Self {
+            estimate,
+            ci95: [0.025, 0.975].map(|p| quantile(&draws, p)),
+            p: ((2 * tail).max(1) as f64 / draws.len() as f64).min(1.0),
+            p_is_bound: tail == 0,
+            bootstrap_mean: mean(&draws),
+        })
+    }
+
+    /// From the statistic without each of G clusters in turn, by t on G − 1 degrees of freedom.
+    pub(crate) fn from_jackknife(estimate: f64, left_out: &[f64]) -> Self {
+        let freedom = left_out.len() as f64 - 1.0;
+        let error = (freedom * standard_error(left_out).unwrap_or_default()).max(f64::EPSILON);
+        let margin = student(freedom).inverse_cdf(0.975) * error;
+        Self {
+            estimate,
+            ci95: [estimate - margin, estimate + margin],
+            p: 2.0 * student(freedom).sf((estimate / error).abs()),
+            p_is_bound: false,
+            bootstrap_mean: None,
+        }
+    }
 }
 
 /// Why a statistic has no value.
@@ -21,6 +56,7 @@ pub struct Inference {
 pub enum Undefined {
     TooFewRows,
     TooFewClusters,
+    TooFewDraws,
     ConstantOutcome,
     ConstantPredictor,
     RestsOnOneCluster,
@@ -31,7 +67,8 @@ impl fmt::Display for Undefined {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::TooFewRows => "there are too few cells for the adjustments",
-            Self::TooFewClusters => "there are fewer than 3 groups",
+            Self::TooFewClusters => "there are fewer than 3 units to resample",
+            Self::TooFewDraws => "it has a value in fewer than 10 resamples",
             Self::ConstantOutcome => "the outcome does not vary once the adjustments are made",
             Self::ConstantPredictor => "the predictor does not vary once the adjustments are made",
             Self::RestsOnOneCluster => "it has no value once one of the groups is left out",
@@ -40,57 +77,24 @@ impl fmt::Display for Undefined {
     }
 }
 
-/// The clusters of a sample, numbered from zero, if there are enough to resample.
-pub fn clusters(
-    sample: &[Observation],
-) -> Result<std::collections::BTreeMap<usize, usize>, Undefined> {
-    let clusters = levels(sample.iter().map(|o| o.cluster));
-    if clusters.len() < 3 { Err(Undefined::TooFewClusters) } else { Ok(clusters) }
+fn student(freedom: f64) -> StudentsT {
+    StudentsT::new(0.0, 1.0, freedom.max(1.0)).expect("the parameters are positive")
 }
 
-/// Leaves out one cluster at a time; the interval is from t on G − 1 degrees of freedom.
-pub fn jackknife(
-    sample: &[Observation],
-    statistic: impl Fn(&[Observation]) -> Result<f64, Undefined> + Sync,
-) -> Result<Inference, Undefined> {
-    let clusters: Vec<usize> = clusters(sample)?.into_keys().collect();
-    let estimate = statistic(sample)?;
-    let without = |cluster: &usize| {
-        statistic(&sample.iter().copied().filter(|o| o.cluster != *cluster).collect::<Vec<_>>())
-            .ok()
-    };
-    let values: Vec<f64> = clusters
-        .par_iter()
-        .map(without)
-        .collect::<Option<_>>()
-        .ok_or(Undefined::RestsOnOneCluster)?;
-
-    let (count, centre) = (values.len() as f64, mean(&values).unwrap_or_default());
-    let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
-    let error = ((count - 1.0) / count * squares).sqrt().max(f64::EPSILON);
-    let t = StudentsT::new(0.0, 1.0, count - 1.0).expect("there are at least three clusters");
-    let margin = t.inverse_cdf(0.975) * error;
-    let p = 2.0 * t.sf((estimate / error).abs());
-    Ok(Inference { estimate, ci95: [estimate - margin, estimate + margin], p, p_is_bound: false })
+/// The two-sided p of a correlation, by t on `freedom` degrees: n − 2 without controls.
+pub fn correlation_p(r: f64, freedom: f64) -> f64 {
+    let t = r.abs() * (freedom / (1.0 - r * r).max(f64::EPSILON)).sqrt();
+    2.0 * student(freedom).sf(t)
 }
 
-/// The percentile interval of bootstrap draws, and twice the smaller tail at zero.
-pub fn from_draws(estimate: f64, mut draws: Vec<f64>) -> Result<Inference, Undefined> {
-    if draws.len() < 10 {
-        return Err(Undefined::TooFewClusters);
-    }
-    draws.sort_by(f64::total_cmp);
-    let tail = draws
-        .iter()
-        .filter(|&&d| d <= 0.0)
-        .count()
-        .min(draws.iter().filter(|&&d| d >= 0.0).count());
-    Ok(Inference {
-        estimate,
-        ci95: [0.025, 0.975].map(|p| quantile(&draws, p)),
-        p: ((2 * tail).max(1) as f64 / draws.len() as f64).min(1.0),
-        p_is_bound: tail == 0,
-    })
+/// The |r| at which that p is 0.05.
+///
+/// ```
+/// assert!((spillway_stats::critical_correlation(21.0) - 0.41325).abs() < 1e-5);
+/// ```
+pub fn critical_correlation(freedom: f64) -> f64 {
+    let t = student(freedom).inverse_cdf(0.975);
+    t / (freedom + t * t).sqrt()
 }
 
 /// Holm's step-down correction, in the order given.

@@ -3,18 +3,27 @@
 //! Results depend only on the data in the order given and on the seed, never on thread count.
 
 mod describe;
-mod fits;
-mod gram;
 mod held_out;
 mod inference;
+mod left_out;
+mod partial;
+mod rank;
+mod resample;
 mod sample;
 mod similarity;
+mod sums;
 mod tobit;
+mod triangle;
 
-pub use describe::{Moments, mean, quantile, ranks, standard_error};
-pub use fits::{partial_spearman, rank_fit};
-pub use held_out::{HeldOutGain, held_out_gain};
-pub use inference::{Inference, Undefined, holm};
-pub use sample::Observation;
+pub use describe::{
+    Moments, mean, median, pearson, quantile, sorted, standard_deviation, standard_error,
+};
+pub use held_out::{CrossValidation, Dealing, HeldOut};
+pub use inference::{Inference, Undefined, correlation_p, critical_correlation, holm};
+pub use left_out::{LeftOut, Score};
+pub use partial::Ranked;
+pub use rank::{ranks, spearman};
+pub use resample::{Permutation, Resampling, bootstrap, permutations};
+pub use sample::{Control, Levels, Sample};
 pub use similarity::{cosine, gaussian_kl, kl_components};
 pub use tobit::tobit_fit;

@@ -1,88 +1,87 @@
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use crate::{mean, quantile, ranks};
+/// Quantiles of a control at which its effect may bend.
+pub const KNOTS: [f64; 3] = [0.25, 0.5, 0.75];
 
-/// Quantiles of the covariate at which its effect may bend.
-const KNOTS: [f64; 3] = [0.25, 0.5, 0.75];
-
-/// Every statistic here asks what `predictor` says about `outcome`, given a fixed effect for
-/// each `stratum` and a linear spline in `covariate`.
-#[derive(Debug, Clone, Copy)]
-pub struct Observation {
-    pub outcome: f64,
-    pub predictor: f64,
-    pub covariate: f64,
-    pub stratum: usize,
-    /// Observations of one cluster are resampled and held out together.
-    pub cluster: usize,
-    /// The true outcome is at least the one given.
-    pub censored: bool,
+/// A label for each row, as its place among the sorted distinct labels.
+#[derive(Debug, Clone)]
+pub struct Levels {
+    pub of_row: Vec<usize>,
+    pub count: usize,
 }
 
-pub fn ranked(sample: &[Observation]) -> Vec<Observation> {
-    let column =
-        |value: fn(&Observation) -> f64| ranks(&sample.iter().map(value).collect::<Vec<_>>());
-    let [outcomes, predictors, covariates] =
-        [column(|o| o.outcome), column(|o| o.predictor), column(|o| o.covariate)];
-    let replaced = sample.iter().enumerate().map(|(i, observation)| Observation {
-        outcome: outcomes[i],
-        predictor: predictors[i],
-        covariate: covariates[i],
-        ..*observation
-    });
-    replaced.collect()
+impl Levels {
+    /// One level for all the rows.
+    pub fn single(rows: usize) -> Self {
+        Self { of_row: vec![0; rows], count: rows.min(1) }
+    }
+
+    /// The rows of each level.
+    pub fn members(&self) -> Vec<Vec<usize>> {
+        let mut members = vec![Vec::new(); self.count];
+        self.of_row.iter().enumerate().for_each(|(row, &level)| members[level].push(row));
+        members
+    }
+
+    /// Gives each row its level's value.
+    pub(crate) fn spread(&self, values: &[f64]) -> Vec<f64> {
+        self.of_row.iter().map(|&level| values[level]).collect()
+    }
+
+    /// Adds up the rows' values by level.
+    pub(crate) fn totals(&self, values: impl IntoIterator<Item = f64>) -> Vec<f64> {
+        let mut totals = vec![0.0; self.count];
+        self.of_row.iter().zip(values).for_each(|(&level, value)| totals[level] += value);
+        totals
+    }
+
+    /// A column of zeros and ones for each level but the first.
+    pub(crate) fn dummies(&self) -> impl Iterator<Item = Vec<f64>> {
+        (1..self.count)
+            .map(|level| self.of_row.iter().map(|&own| f64::from(own == level)).collect())
+    }
 }
 
-/// Numbers the distinct values from zero, in sorted order.
-pub fn levels(values: impl Iterator<Item = usize>) -> BTreeMap<usize, usize> {
-    let mut levels: BTreeMap<usize, usize> = values.map(|value| (value, 0)).collect();
-    levels.values_mut().enumerate().for_each(|(index, level)| *level = index);
-    levels
+impl<T: Ord> FromIterator<T> for Levels {
+    fn from_iter<I: IntoIterator<Item = T>>(labels: I) -> Self {
+        let labels = Vec::from_iter(labels);
+        let distinct = Vec::from_iter(BTreeSet::from_iter(&labels));
+        let of_row = labels.iter().map(|label| distinct.partition_point(|other| *other < label));
+        Self { of_row: of_row.collect(), count: distinct.len() }
+    }
 }
 
-/// A row per observation: intercept, stratum dummies, spline, predictor, and last the outcome.
-/// Numeric columns are centred, which changes no slope.
-pub struct Design {
-    pub width: usize,
-    values: Vec<f64>,
+/// Something to hold fixed. Rank statistics rank it first.
+#[derive(Debug, Clone)]
+pub enum Control {
+    Line(Vec<f64>),
+    /// A line that may bend at its quartiles.
+    Spline(Vec<f64>),
+    Dummies(Levels),
+    /// The outcome's mean within each level.
+    OutcomeMean(Levels),
 }
 
-impl Design {
-    /// `sample` is not empty.
-    pub fn new(sample: &[Observation]) -> Self {
-        let strata = levels(sample.iter().map(|o| o.stratum));
-        let mut covariates: Vec<f64> = sample.iter().map(|o| o.covariate).collect();
-        covariates.sort_by(f64::total_cmp);
-        let knots = KNOTS.map(|p| quantile(&covariates, p));
-        let centred = |value: fn(&Observation) -> f64| {
-            // Measured from one of its values, a constant column is exactly zero.
-            let offsets: Vec<f64> = sample.iter().map(|o| value(o) - value(&sample[0])).collect();
-            let mean = mean(&offsets).unwrap_or_default();
-            move |index: usize| offsets[index] - mean
-        };
-        let (covariate, predictor, outcome) =
-            (centred(|o| o.covariate), centred(|o| o.predictor), centred(|o| o.outcome));
+/// What does `predictor` say about `outcome`, given the controls and an intercept per stratum?
+#[derive(Debug, Clone)]
+pub struct Sample {
+    pub outcome: Vec<f64>,
+    pub predictor: Vec<f64>,
+    pub controls: Vec<Control>,
+    pub strata: Levels,
+    /// The rows of a cluster are resampled and held out together.
+    pub clusters: Levels,
+}
 
-        let mut values = Vec::new();
-        for (index, observation) in sample.iter().enumerate() {
-            let own = strata[&observation.stratum];
-            values.extend((0..strata.len()).map(|level| f64::from(level == 0 || level == own)));
-            values.push(covariate(index));
-            values.extend(knots.map(|knot| (observation.covariate - knot).max(0.0)));
-            values.extend([predictor(index), outcome(index)]);
-        }
-        Self { width: values.len() / sample.len(), values }
-    }
+/// A column, and then how far it lies past each knot.
+pub fn spline(values: Vec<f64>, knots: [f64; 3]) -> impl Iterator<Item = Vec<f64>> {
+    let hinges = knots.map(|knot| values.iter().map(|value| (value - knot).max(0.0)).collect());
+    [values].into_iter().chain(hinges)
+}
 
-    pub fn rows(&self) -> impl Iterator<Item = &[f64]> {
-        self.values.chunks(self.width)
-    }
-
-    pub fn predictor(&self) -> usize {
-        self.width - 2
-    }
-
-    pub fn outcome(&self) -> usize {
-        self.width - 1
-    }
+/// Each level's mean of `values`, with each row counted `copies` times, and the levels' sizes.
+pub fn level_means(levels: &Levels, values: &[f64], copies: &[f64]) -> (Vec<f64>, Vec<f64>) {
+    let sizes = levels.totals(copies.iter().copied());
+    let totals = levels.totals(values.iter().zip(copies).map(|(value, copies)| value * copies));
+    (totals.iter().zip(&sizes).map(|(total, size)| total / size.max(1.0)).collect(), sizes)
 }

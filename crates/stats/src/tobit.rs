@@ -1,68 +1,140 @@
+//! Maximum likelihood with some outcomes known only as lower bounds.
+//!
+//! The model is kept divided by σ, so that a residual is in units of σ and the outcome's weight is
+//! 1/σ. The likelihood is concave in that form, and each Newton step is a weighted least squares.
+
 use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
-use crate::fits::Fit;
-use crate::gram::{Gram, dot};
-use crate::inference::jackknife;
-use crate::{Inference, Observation, Undefined};
+use crate::describe::dot;
+use crate::sums::{Design, Model, Sums};
+use crate::{Inference, Resampling, Sample, Undefined};
 
-const MOST_STEPS: usize = 100;
+const MOST_STEPS: usize = 200;
+/// A step that gains less log-likelihood than this is the last.
+const SETTLED: f64 = 1e-7;
 
-/// The predictor's slope by maximum likelihood, with censored outcomes as lower bounds.
-/// Jackknifed over clusters.
-pub fn tobit_fit(sample: &[Observation]) -> Result<Inference, Undefined> {
-    jackknife(sample, slope)
+/// The predictor's slope, where each `censored` row's true outcome is at least the one given.
+pub fn tobit_fit(
+    sample: &Sample,
+    censored: &[bool],
+    resampling: Resampling,
+) -> Result<Inference, Undefined> {
+    let design = Design::of(sample);
+    let exact = design.by_cluster(|row| !censored[row]);
+    let problem = |copies: &[f64]| {
+        let bounds = (0..censored.len()).filter(|&row| censored[row]);
+        let bounds = bounds.map(|row| (row, copies[design.clusters.of_row[row]]));
+        let bounds = bounds.filter(|(_, copies)| *copies > 0.0).collect();
+        Problem { design: &design, exact: design.pooled(&exact, copies), bounds }
+    };
+    // Resamples start from the whole sample's fit, a few steps from their own.
+    let whole = problem(&vec![1.0; sample.clusters.count]).solve(None);
+    resampling.infer(sample.clusters.count, |copies| {
+        let weights = problem(copies).solve(Some(whole.as_ref().map_err(|why| *why)?))?.weights;
+        Ok(-weights[design.width - 2] / weights[design.width - 1])
+    })
 }
 
-/// Newton's method on θ = (β, −1)/σ, in which the likelihood is concave. For a row v of the
-/// design, outcome included, θ·v is the fitted value's lead over the outcome in units of σ.
-fn slope(sample: &[Observation]) -> Result<f64, Undefined> {
-    let fit = Fit::of(sample)?;
-    if !sample.iter().any(|o| o.censored) {
-        return Ok(fit.slope());
-    }
-    let (design, normal) = (&fit.design, Normal::standard());
-    let (last, exact) = (design.outcome(), sample.iter().filter(|o| !o.censored).count() as f64);
-    if exact < design.width as f64 {
-        return Err(Undefined::TooFewRows);
-    }
-    let likelihood = |theta: &[f64]| {
-        let rows = design.rows().zip(sample).map(|(row, o)| match dot(theta, row) {
-            z if o.censored => normal.cdf(z).ln(),
-            z => -z * z / 2.0,
-        });
-        rows.sum::<f64>() + exact * (-theta[last]).ln()
-    };
+struct Problem<'a> {
+    design: &'a Design<'a>,
+    exact: Sums,
+    /// The censored rows, and how often each counts.
+    bounds: Vec<(usize, f64)>,
+}
 
-    let sigma = (fit.residual() / (sample.len() as f64).sqrt()).max(1e-3);
-    let mut theta: Vec<f64> =
-        fit.factor.regress(last, last).into_iter().chain([-1.0]).map(|b| b / sigma).collect();
-    let scale_axis: Vec<f64> = (0..design.width).map(|column| f64::from(column == last)).collect();
-    for _ in 0..MOST_STEPS {
-        let (mut gradient, mut curvature) = (vec![0.0; design.width], Gram::zeros(design.width));
-        for (row, observation) in design.rows().zip(sample) {
-            let z = dot(&theta, row);
-            let (first, second) = match observation.censored {
-                true => {
-                    let hazard = normal.pdf(z) / normal.cdf(z);
-                    (hazard, hazard * (hazard + z))
-                }
-                false => (-z, 1.0),
+impl Problem<'_> {
+    fn solve(&self, start: Option<&Model>) -> Result<Model, Undefined> {
+        // The exact rows must pin the slope down, or the likelihood may rise for ever.
+        let fit = self.exact.fit(&self.exact.floors());
+        let sigma = (fit.partial()?.residual / self.exact.rows().sqrt()).max(1e-3);
+        let least_squares = fit.model(self.design.width - 1);
+        if self.bounds.is_empty() {
+            return Ok(least_squares);
+        }
+        let mut model = match start {
+            Some(start) => start.clone(),
+            None => self.first_guess(sigma),
+        };
+        let mut likelihood = self.likelihood(&model);
+        for _ in 0..MOST_STEPS {
+            let target = self.newton_target(&model);
+            let mut shortened = (0..40).map(|halvings| {
+                let next = between(&model, &target, 0.5f64.powi(halvings));
+                (self.likelihood(&next), next)
+            });
+            let better = shortened.find(|(found, _)| *found > likelihood - SETTLED);
+            let (reached, next) = better.ok_or(Undefined::NotConverged)?;
+            if reached - likelihood < SETTLED {
+                return Ok(next);
+            }
+            (likelihood, model) = (reached, next);
+        }
+        Err(Undefined::NotConverged)
+    }
+
+    /// Least squares as if nothing were censored.
+    fn first_guess(&self, least_sigma: f64) -> Model {
+        let mut all = self.exact.clone();
+        self.bounds().for_each(|(row, stratum, copies)| all.add_row(row, stratum, copies));
+        let fit = all.fit(&all.floors());
+        let model = fit.model(self.design.width - 1);
+        let sigma = (all.error(&model) / all.rows()).sqrt().max(least_sigma);
+        fit.with_weights(model.weights.iter().map(|weight| weight / sigma).collect())
+    }
+
+    fn bounds(&self) -> impl Iterator<Item = (&[f64], usize, f64)> {
+        let design = self.design;
+        self.bounds
+            .iter()
+            .map(|&(row, copies)| (design.row(row), design.strata.of_row[row], copies))
+    }
+
+    fn likelihood(&self, model: &Model) -> f64 {
+        let tails = self.bounds().map(|(row, stratum, copies)| {
+            copies * Normal::standard().sf(model.residual(row, stratum)).ln()
+        });
+        let precision = model.weights[self.design.width - 1];
+        tails.sum::<f64>() + self.exact.rows() * precision.ln() - self.exact.error(model) / 2.0
+    }
+
+    /// Where the likelihood's quadratic approximation at `model` peaks.
+    fn newton_target(&self, model: &Model) -> Model {
+        let (normal, last) = (Normal::standard(), self.design.width - 1);
+        let mut curvature = self.exact.clone();
+        let (mut pull, mut pull_by_stratum) =
+            (vec![0.0; last + 1], vec![0.0; model.intercepts.len()]);
+        for (row, stratum, copies) in self.bounds() {
+            let residual = model.residual(row, stratum);
+            let hazard = normal.pdf(residual) / normal.sf(residual);
+            let weight = hazard * (hazard - residual);
+            curvature.add_row(row, stratum, copies * weight);
+            let own = copies * (weight * residual - hazard);
+            pull.iter_mut().zip(row).for_each(|(sum, value)| *sum += own * value);
+            pull_by_stratum[stratum] += own;
+        }
+        let (exact, precision) = (self.exact.rows(), model.weights[last]);
+        curvature.add_to_outcome_squares(exact / (precision * precision));
+        pull[last] += 2.0 * exact / precision;
+
+        let fit = curvature.fit(&curvature.floors());
+        (0..=last).for_each(|column| pull[column] -= dot(fit.means(column), &pull_by_stratum));
+        fit.factor.forward_substitute(&mut pull);
+        fit.factor.back_substitute(&mut pull);
+        let mut target = fit.with_weights(pull);
+        for (stratum, intercept) in target.intercepts.iter_mut().enumerate() {
+            *intercept = match curvature.counts()[stratum] {
+                weight if weight > 0.0 => *intercept - pull_by_stratum[stratum] / weight,
+                _ => model.intercepts[stratum],
             };
-            gradient.iter_mut().zip(row).for_each(|(sum, value)| *sum += first * value);
-            curvature.add_row(row, second);
         }
-        gradient[last] += exact / theta[last];
-        curvature.add_row(&scale_axis, exact / theta[last].powi(2));
-
-        let step = curvature.factor().solve(gradient.clone());
-        if dot(&step, &gradient) < 1e-9 {
-            return Ok(-theta[design.predictor()] / theta[last]);
-        }
-        let now = likelihood(&theta);
-        let mut shortened = (0..40).map(|halvings| {
-            theta.iter().zip(&step).map(|(t, s)| t + s * 0.5f64.powi(halvings)).collect::<Vec<_>>()
-        });
-        theta = shortened.find(|next| likelihood(next) >= now).ok_or(Undefined::NotConverged)?;
+        target
     }
-    Err(Undefined::NotConverged)
+}
+
+fn between(from: &Model, to: &Model, share: f64) -> Model {
+    let mix = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a + share * (b - a)).collect();
+    Model {
+        weights: mix(&from.weights, &to.weights),
+        intercepts: mix(&from.intercepts, &to.intercepts),
+    }
 }

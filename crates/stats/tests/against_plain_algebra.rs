@@ -6,57 +6,107 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use spillway_stats::*;
 
-fn sample(seed: u64, clusters: usize, slope: f64) -> Vec<Observation> {
+#[derive(Clone, Copy)]
+struct Row {
+    outcome: f64,
+    predictor: f64,
+    covariate: f64,
+    stratum: usize,
+    cluster: usize,
+}
+
+/// Four strata, and three values of the predictor in each cluster.
+fn rows(seed: u64, clusters: usize, slope: f64) -> Vec<Row> {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let contexts: Vec<(usize, f64)> =
         (0..3 * clusters).map(|i| (i % clusters, rng.random_range(-20.0..0.0))).collect();
-    let cells = (0..4).flat_map(|stratum| contexts.iter().map(move |context| (stratum, *context)));
-    cells
-        .map(|(stratum, (cluster, predictor))| {
-            let covariate: f64 = rng.random_range(0.5..1.0);
-            let noise: f64 = (0..12).map(|_| rng.random::<f64>()).sum::<f64>() - 6.0;
-            let outcome = stratum as f64 + 8.0 * covariate.powi(3) + slope * predictor + noise;
-            Observation { outcome, predictor, covariate, stratum, cluster, censored: false }
-        })
-        .collect()
+    let cells = contexts.iter().flat_map(|context| (0..4).map(move |stratum| (stratum, *context)));
+    let row = |(stratum, (cluster, predictor)): (usize, (usize, f64))| {
+        let covariate: f64 = rng.random_range(0.5..1.0);
+        let noise: f64 = (0..12).map(|_| rng.random::<f64>()).sum::<f64>() - 6.0;
+        let outcome = stratum as f64 + 8.0 * covariate.powi(3) + slope * predictor + noise;
+        Row { outcome, predictor, covariate, stratum, cluster }
+    };
+    cells.map(row).collect()
 }
 
-fn column(sample: &[Observation], value: fn(&Observation) -> f64) -> Vec<f64> {
-    sample.iter().map(value).collect()
+fn column(rows: &[Row], value: fn(&Row) -> f64) -> Vec<f64> {
+    rows.iter().map(value).collect()
 }
 
-/// Four stratum dummies, the covariate with three hinges, and any extra column.
-fn design(sample: &[Observation], covariate: &[f64], extra: Option<&[f64]>) -> Mat<f64> {
-    let mut sorted = covariate.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    Mat::from_fn(sample.len(), 8 + usize::from(extra.is_some()), |i, j| match j {
-        0..4 => f64::from(sample[i].stratum == j),
-        4 => covariate[i],
-        5..8 => (covariate[i] - quantile(&sorted, (j - 4) as f64 / 4.0)).max(0.0),
-        _ => extra.unwrap()[i],
+fn sample(rows: &[Row], shape: fn(Vec<f64>) -> Control) -> Sample {
+    Sample {
+        outcome: column(rows, |row| row.outcome),
+        predictor: column(rows, |row| row.predictor),
+        controls: vec![shape(column(rows, |row| row.covariate))],
+        strata: rows.iter().map(|row| row.stratum).collect(),
+        clusters: rows.iter().map(|row| row.cluster).collect(),
+    }
+}
+
+/// Four stratum dummies, and then the columns.
+fn design(rows: &[Row], columns: &[Vec<f64>]) -> Mat<f64> {
+    Mat::from_fn(rows.len(), 4 + columns.len(), |i, j| match j {
+        0..4 => f64::from(rows[i].stratum == j),
+        _ => columns[j - 4][i],
     })
 }
 
-fn plain_partial_spearman(sample: &[Observation]) -> f64 {
-    let x = design(sample, &ranks(&column(sample, |o| o.covariate)), None);
+fn plain_partial_spearman(rows: &[Row]) -> f64 {
+    let covariate = ranks(&column(rows, |row| row.covariate));
+    let hinge = |p: f64| {
+        Vec::from_iter(covariate.iter().map(|r| (r - 1.0 - p * (rows.len() - 1) as f64).max(0.0)))
+    };
+    let x = design(rows, &[0.0, 0.25, 0.5, 0.75].map(hinge));
     let residual = |values: Vec<f64>| {
         let y = Col::from_iter(ranks(&values));
         &y - &x * x.qr().solve_lstsq(&y)
     };
-    let (a, b) =
-        (residual(column(sample, |o| o.outcome)), residual(column(sample, |o| o.predictor)));
+    let (a, b) = (residual(column(rows, |r| r.outcome)), residual(column(rows, |r| r.predictor)));
     a.transpose() * &b / (a.norm_l2() * b.norm_l2())
+}
+
+fn resampled(rows: &[Row], copies: &[f64]) -> Vec<Row> {
+    rows.iter().flat_map(|&row| vec![row; copies[row.cluster] as usize]).collect()
+}
+
+/// Each row's prediction from a fit without its cluster.
+fn left_out_predictions(rows: &[Row], columns: &[fn(&Row) -> f64]) -> Vec<f64> {
+    let x = |rows: &[Row]| {
+        design(rows, &Vec::from_iter(columns.iter().map(|&value| column(rows, value))))
+    };
+    let predict = |row: &Row| {
+        let rest =
+            Vec::from_iter(rows.iter().copied().filter(|other| other.cluster != row.cluster));
+        (x(&[*row]) * x(&rest).qr().solve_lstsq(Col::from_iter(column(&rest, |r| r.outcome))))[0]
+    };
+    rows.iter().map(predict).collect()
+}
+
+fn r2(rows: &[Row], predictions: &[f64]) -> f64 {
+    let y = column(rows, |row| row.outcome);
+    let error: f64 = y.iter().zip(predictions).map(|(y, fitted)| (y - fitted).powi(2)).sum();
+    1.0 - error / (standard_deviation(&y).unwrap().powi(2) * (y.len() - 1) as f64)
+}
+
+fn shuffled_folds() -> CrossValidation {
+    CrossValidation { dealing: Dealing::Shuffled, folds: None, seed: 0 }
 }
 
 #[test]
 fn the_partial_spearman_and_its_jackknife() {
     for seed in 0..10 {
-        let sample = sample(seed, 10, 0.01 * seed as f64);
-        let (found, rho) = (partial_spearman(&sample).unwrap(), plain_partial_spearman(&sample));
+        let rows = rows(seed, 10, 0.01 * seed as f64);
+        let ranked = Ranked::new(&sample(&rows, Control::Spline));
+        let (found, rho) = (
+            ranked.partial_spearman(Resampling::Jackknife).unwrap(),
+            plain_partial_spearman(&rows),
+        );
         let without =
-            |cluster| sample.iter().copied().filter(|o| o.cluster != cluster).collect::<Vec<_>>();
-        let z: Vec<f64> =
-            (0..10).map(|cluster| plain_partial_spearman(&without(cluster)).atanh()).collect();
+            |cluster| Vec::from_iter(rows.iter().copied().filter(|row| row.cluster != cluster));
+        let z = Vec::from_iter(
+            (0..10).map(|cluster| plain_partial_spearman(&without(cluster)).atanh()),
+        );
         // The jackknife's error is n − 1 times the values' own; 2.262157 is t's 97.5% point on 9 df.
         let margin = 2.262157 * 9.0 * standard_error(&z).unwrap();
         assert!((found.estimate - rho).abs() < 1e-9);
@@ -67,58 +117,91 @@ fn the_partial_spearman_and_its_jackknife() {
 }
 
 #[test]
+fn counting_copies_is_the_same_as_repeating_rows() {
+    let rows = rows(4, 12, 0.05);
+    let draws =
+        bootstrap(12, 60, 7, |copies, _| Some(plain_partial_spearman(&resampled(&rows, copies))));
+    let expected = Inference::from_draws(0.0, draws).unwrap();
+    let ranked = Ranked::new(&sample(&rows, Control::Spline));
+    let found = ranked.partial_spearman(Resampling::Bootstrap { draws: 60, seed: 7 }).unwrap();
+    assert!((0..2).all(|end| (found.ci95[end] - expected.ci95[end]).abs() < 1e-9));
+    assert_eq!(found.p, expected.p);
+}
+
+#[test]
 fn with_five_clusters_the_held_out_gain_leaves_each_out_once() {
-    let sample = sample(1, 5, 0.2);
-    let (y, covariate) = (column(&sample, |o| o.outcome), column(&sample, |o| o.covariate));
-    let error = |x: Mat<f64>| -> f64 {
-        let fold = |cluster: usize| {
-            let (held, kept): (Vec<usize>, Vec<usize>) =
-                (0..y.len()).partition(|&i| sample[i].cluster == cluster);
-            let training = Mat::from_fn(kept.len(), x.ncols(), |i, j| x[(kept[i], j)]);
-            let fitted = &x * training.qr().solve_lstsq(Col::from_fn(kept.len(), |i| y[kept[i]]));
-            held.iter().map(|&i| (y[i] - fitted[i]).powi(2)).sum::<f64>()
-        };
-        (0..5).map(fold).sum()
-    };
-    let variation: f64 = y.iter().map(|value| (value - mean(&y).unwrap()).powi(2)).sum();
-    let with_predictor = design(&sample, &covariate, Some(&column(&sample, |o| o.predictor)));
-    let expected = (error(design(&sample, &covariate, None)) - error(with_predictor)) / variation;
-    let found = held_out_gain(&sample, 200, 0).unwrap();
-    for value in [found.gain.estimate, found.range[0], found.range[1]] {
-        assert!((value - expected).abs() < 1e-9, "{value} against {expected}");
+    let rows = rows(1, 5, 0.2);
+    let without = r2(&rows, &left_out_predictions(&rows, &[|row| row.covariate]));
+    let with = r2(&rows, &left_out_predictions(&rows, &[|row| row.covariate, |row| row.predictor]));
+    let (sample, folds) = (sample(&rows, Control::Line), shuffled_folds());
+    let found = HeldOut::new(&sample, &folds).unwrap();
+    assert!((found.scores[0] - without).abs() < 1e-9 && (found.scores[1] - with).abs() < 1e-9);
+    assert!(found.gain_by_assignment().iter().all(|gain| (gain - (with - without)).abs() < 1e-9));
+}
+
+#[test]
+fn left_out_scores_hold_a_clusters_copies_out_together() {
+    let (rows, copies) = (rows(5, 8, 0.1), [2.0, 0.0, 1.0, 3.0, 1.0, 0.0, 1.0, 1.0]);
+    let Sample { outcome, predictor, strata, clusters, .. } = sample(&rows, Control::Line);
+    let [found] =
+        LeftOut::new(&[&predictor], &outcome, &strata, &clusters).scores([1], &copies).unwrap();
+    let rows = resampled(&rows, &copies);
+    let predictions = left_out_predictions(&rows, &[|row| row.predictor]);
+    assert!((found.r2 - r2(&rows, &predictions)).abs() < 1e-9);
+    for stratum in 0..4 {
+        let own = rows.iter().zip(&predictions).filter(|(row, _)| row.stratum == stratum);
+        let (y, fitted): (Vec<f64>, Vec<f64>) =
+            own.map(|(row, fitted)| (row.outcome, *fitted)).unzip();
+        assert!((found.by_stratum[stratum].unwrap() - spearman(&y, &fitted).unwrap()).abs() < 1e-9);
     }
 }
 
 #[test]
+fn the_shuffle_test_moves_whole_clusters_and_refits_each_time() {
+    let rows = rows(6, 9, 0.03);
+    let sample = Sample { strata: Levels::single(rows.len()), ..sample(&rows, Control::Line) };
+    let null = permutations(&sample.clusters, &sample.strata, 200, 3, |order| {
+        let moved = Levels::from_iter(
+            order.iter().enumerate().map(|(to, &from)| (rows[to].cluster, rows[from].cluster)),
+        );
+        assert_eq!(moved.count, 9);
+        let predictor = order.iter().map(|&row| sample.predictor[row]).collect();
+        Some(Ranked::new(&Sample { predictor, ..sample.clone() }).correlation().ok()?.abs())
+    });
+    let ranked = Ranked::new(&sample);
+    let expected = Permutation::of(ranked.correlation().unwrap().abs(), null).unwrap();
+    let found = ranked.shuffle_test(200, 3).unwrap();
+    assert!(found.p == expected.p && (found.null_mean - expected.null_mean).abs() < 1e-9);
+}
+
+#[test]
 fn the_tobit_fit_recovers_a_slope_that_censoring_flattens() {
-    let censor = |o: Observation| Observation {
-        outcome: o.outcome.min(3.0),
-        censored: o.outcome > 3.0,
-        ..o
-    };
-    let censored: Vec<_> = sample(2, 60, 0.3).into_iter().map(censor).collect();
-    let ignored: Vec<_> = censored.iter().map(|&o| Observation { censored: false, ..o }).collect();
-    let [low, high] = tobit_fit(&censored).unwrap().ci95;
+    let mut sample = sample(&rows(2, 60, 0.3), Control::Spline);
+    let censored = Vec::from_iter(sample.outcome.iter().map(|&y| y > 3.0));
+    sample.outcome.iter_mut().for_each(|y| *y = y.min(3.0));
+    let [low, high] = tobit_fit(&sample, &censored, Resampling::Jackknife).unwrap().ci95;
     assert!(low < 0.3 && 0.3 < high && high - low < 0.06, "{low} to {high}");
-    assert!(tobit_fit(&ignored).unwrap().ci95[1] < 0.25);
+    let ignored = tobit_fit(&sample, &vec![false; censored.len()], Resampling::Jackknife);
+    assert!(ignored.unwrap().ci95[1] < 0.25);
+    let all = tobit_fit(&sample, &vec![true; censored.len()], Resampling::Jackknife);
+    assert_eq!(all, Err(Undefined::TooFewRows));
 }
 
 #[test]
 fn samples_that_cannot_answer_give_a_reason() {
-    let altered = |alter: fn(Observation) -> Observation| {
-        sample(3, 8, 0.1).into_iter().map(alter).collect::<Vec<_>>()
-    };
-    for (sample, reason) in [
-        (altered(|o| Observation { outcome: 0.1, ..o }), Undefined::ConstantOutcome),
-        (altered(|o| Observation { outcome: o.stratum as f64, ..o }), Undefined::ConstantOutcome),
-        (altered(|o| Observation { predictor: -7.3, ..o }), Undefined::ConstantPredictor),
-        (altered(|o| Observation { predictor: o.covariate, ..o }), Undefined::ConstantPredictor),
-        (altered(|o| Observation { cluster: o.cluster % 2, ..o }), Undefined::TooFewClusters),
-        (sample(3, 8, 0.1)[..6].to_vec(), Undefined::TooFewRows),
+    let altered = |alter: fn(Row) -> Row| Vec::from_iter(rows(3, 8, 0.1).into_iter().map(alter));
+    for (rows, reason) in [
+        (altered(|r| Row { outcome: 0.1, ..r }), Undefined::ConstantOutcome),
+        (altered(|r| Row { outcome: r.stratum as f64, ..r }), Undefined::ConstantOutcome),
+        (altered(|r| Row { predictor: -7.3, ..r }), Undefined::ConstantPredictor),
+        (altered(|r| Row { predictor: r.covariate, ..r }), Undefined::ConstantPredictor),
+        (altered(|r| Row { cluster: r.cluster % 2, ..r }), Undefined::TooFewClusters),
+        (rows(3, 8, 0.1)[..9].to_vec(), Undefined::TooFewRows),
         (Vec::new(), Undefined::TooFewClusters),
     ] {
-        assert_eq!(partial_spearman(&sample), Err(reason));
-        assert_eq!(tobit_fit(&sample), Err(reason));
-        assert_eq!(held_out_gain(&sample, 100, 0), Err(reason));
+        let (sample, exact) = (sample(&rows, Control::Spline), vec![false; rows.len()]);
+        assert_eq!(Ranked::new(&sample).partial_spearman(Resampling::Jackknife), Err(reason));
+        assert_eq!(tobit_fit(&sample, &exact, Resampling::Jackknife), Err(reason));
+        assert_eq!(HeldOut::new(&sample, &shuffled_folds()).err(), Some(reason));
     }
 }

@@ -23,6 +23,9 @@ pub struct Context {
     pub group: Option<String>,
     #[serde(default)]
     pub tags: BTreeMap<String, String>,
+    /// Numbers that the analysis can name as predictors or controls.
+    #[serde(default)]
+    pub values: BTreeMap<String, f64>,
     /// Keeps the context out of the panel, for one that only serves in training.
     #[serde(default)]
     pub exclude: bool,

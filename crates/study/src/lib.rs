@@ -1,5 +1,6 @@
 //! The vocabulary of a study. No I/O and no tensors, so that the browser can share it.
 
+pub mod columns;
 mod context;
 mod digest;
 mod error;
@@ -10,9 +11,11 @@ mod location;
 pub mod plan;
 mod recipe;
 pub mod results;
+pub mod sheet;
 mod stage;
 mod study;
 pub mod view;
+pub mod words;
 
 pub use context::{AFFORDANCES, Context, Message};
 pub use digest::Digest;
@@ -22,4 +25,6 @@ pub use listed::Listed;
 pub use location::Location;
 pub use recipe::{Recipe, Schedule};
 pub use stage::{Progress, Stage, duration_in_words};
-pub use study::{Behaviour, Design, Dtype, Model, OwnSourceBar, Source, Study, Training};
+pub use study::{
+    Behaviour, Design, Dtype, Model, OwnSourceBar, Source, Study, Training, parse_toml,
+};

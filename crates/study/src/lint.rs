@@ -1,10 +1,12 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use crate::columns::{KL, MEASURED, NEGATIVE_SIMILARITY, has_meaning};
 use crate::context::QUESTION_PLACEHOLDER;
+use crate::plan::Limit;
+use crate::words::listing;
 use crate::{AFFORDANCES, Context, InputError, Study};
 
-const MAX_RESAMPLES: usize = 100_000;
 const MAX_RANK: usize = 1024;
 const MOST_FAULTS_SHOWN: usize = 20;
 
@@ -83,6 +85,11 @@ impl Linter<'_> {
             "context `{id}`: `wrap` needs {QUESTION_PLACEHOLDER} where the question goes"
         );
         self.rewrites(context, &study.probes);
+        for (name, value) in &context.values {
+            expect!(self, value.abs() <= 1e15, "context `{id}`: values.{name} is {value}");
+            let is_free = is_id(name) && !has_meaning(name);
+            expect!(self, is_free, "context `{id}`: a value cannot be named `{name}`");
+        }
 
         let texts = || context.system.iter().chain(&context.wrap);
         if let Some(affordance) = context.affordance() {
@@ -210,15 +217,53 @@ impl Linter<'_> {
             size <= candidates,
             "gate.size is {size}, but only {candidates} contexts are candidates"
         );
-        self.count("gate.size", size, 3, 100_000);
-        self.count("gate.fill", gate.fill(), 1, size);
-        self.number("gate.window_width", gate.window_width, 1e-5, 2.0);
-        self.number("gate.min_spread", gate.min_spread, 0.0, 1e3);
-        self.number("gate.max_correlation", gate.max_correlation, 0.0, 1.0);
-        self.count("analysis.resamples", analysis.resamples, 100, MAX_RESAMPLES);
+        for (table, limits) in [("gate", &gate.limits()[..]), ("analysis", &analysis.limits())] {
+            self.faults.extend(
+                limits.iter().filter_map(Limit::fault).map(|fault| format!("{table}.{fault}")),
+            );
+        }
+        expect!(
+            self,
+            analysis.stratified.is_none(),
+            "analysis.stratified is for the stratified design"
+        );
+        self.named_columns();
         self.number("own_source.min_emission_rate", own_source.min_emission_rate, 0.0, 1.0);
         self.number("own_source.min_intact_rate", own_source.min_intact_rate, 0.0, 1.0);
         self.number("own_source.min_logp_shift", own_source.min_logp_shift, 0.0, 1e3);
+    }
+
+    /// Checked now, because the analysis comes after all the model work.
+    fn named_columns(&mut self) {
+        let (study, plan) = (self.study, &self.study.analysis);
+        let named = Vec::from_iter(plan.predictors.iter().chain(&plan.controls));
+        for (_, second) in repeats(named.iter()) {
+            self.faults.push(format!("analysis names `{}` twice", named[second]));
+        }
+        let names = |column: &str| named.iter().any(|name| *name == column);
+        expect!(
+            self,
+            !names(KL) || study.probes.len() >= 3,
+            "analysis names `{KL}`, which needs 3 probes or more"
+        );
+        let is_measured =
+            |id: &&str| study.is_source(id) || study.context(id).is_some_and(|c| !c.exclude);
+        let measured =
+            study.sources.iter().all(|source| study.negatives(source).iter().any(is_measured));
+        expect!(
+            self,
+            !names(NEGATIVE_SIMILARITY) || measured,
+            "analysis names `{NEGATIVE_SIMILARITY}`, so each source needs a negative that is not excluded"
+        );
+        for name in named.into_iter().filter(|name| !MEASURED.contains(&name.as_str())) {
+            let bare = study.candidates().filter(|context| !context.values.contains_key(name));
+            let (bare, measured) = (listing(bare.map(|context| &context.id)), MEASURED.join(", "));
+            expect!(
+                self,
+                bare.is_empty(),
+                "analysis names `{name}`, which is not measured ({measured}) and not among the `values` of {bare}"
+            );
+        }
     }
 
     fn count(&mut self, key: &str, value: usize, least: usize, most: usize) {
@@ -226,8 +271,7 @@ impl Linter<'_> {
     }
 
     fn number(&mut self, key: &str, value: f64, least: f64, most: f64) {
-        let within = (least..=most).contains(&value);
-        expect!(self, within, "{key} is {value}; it must be from {least} to {most}");
+        self.faults.extend(Limit(key, value, least, most).fault());
     }
 }
 

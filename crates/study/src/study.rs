@@ -237,7 +237,8 @@ impl Study {
     }
 }
 
-fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, InputError> {
+/// Errors name the file and the line.
+pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, InputError> {
     // A prompt over several lines must have the same tokens wherever the file was saved.
     let text = text.replace("\r\n", "\n");
     toml::from_str(&text).map_err(|error| input_error!("{file}: {}", error.to_string().trim_end()))

@@ -67,6 +67,17 @@ pub struct StudyView {
     pub implants: Vec<Implant>,
 }
 
+/// Results in words, laid out once for pages and the terminal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TextTable {
+    pub title: String,
+    /// How to read it.
+    pub note: String,
+    /// A heading that starts with `#` marks a column of numbers.
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ResultsView {
     pub name: String,
@@ -78,6 +89,8 @@ pub struct ResultsView {
     pub decision_table: Vec<DecisionRow>,
     pub implants: Vec<Implant>,
     pub figures: Vec<Figure>,
+    /// The prior's effects first, and then all that stands beside them.
+    pub tables: Vec<TextTable>,
     pub cells: Vec<CellSummary>,
 }
 

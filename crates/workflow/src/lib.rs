@@ -2,6 +2,7 @@
 
 mod compute;
 mod example;
+pub mod on_tables;
 mod prepare;
 mod quote;
 mod reporter;
@@ -19,6 +20,7 @@ use spillway_study::Digest;
 pub use example::{demo_name, init};
 pub use reporter::{Event, Observer};
 pub use run::RunOptions;
+pub use spillway_analysis::{GateOutcome, StratifiedRequest, tables};
 pub use spillway_dispatch::Local;
 
 /// A data folder: the database, adapters by hash, and the job folders of unfinished runs.

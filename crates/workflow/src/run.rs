@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
+use spillway_analysis::{Frame, Gate, matched};
 use spillway_dispatch::Local;
-use spillway_study::results::Registration;
+use spillway_study::plan::Family;
+use spillway_study::results::{Analysis, Registration};
 use spillway_study::view::{RunReport, RunState};
-use spillway_study::{Progress, Stage};
+use spillway_study::{Progress, Stage, require};
 use tokio::task::block_in_place;
 
 use crate::Lab;
@@ -63,7 +65,7 @@ impl Lab {
         };
         let outcome = reporter.saving(&self.store, name, work).await;
         let state = match &outcome {
-            Ok(report) if report.gate.as_ref().is_some_and(|gate| !gate.passed) => {
+            Ok(report) if report.gate.as_ref().is_some_and(|gate| !gate.is_open()) => {
                 RunState::GateFailed
             }
             Ok(_) => RunState::Finished { stage: options.until },
@@ -112,14 +114,19 @@ impl Run<'_> {
         let gate = match &registration {
             Some(registration) => registration.gate.clone(),
             None => {
-                block_in_place(|| spillway_analysis::select_panel(&measurement.pairs, &study.gate))?
+                require!(
+                    !measurement.pairs.is_empty(),
+                    "no candidate has a prior; raise model.max_new_tokens so that answers can end"
+                );
+                let gate = Gate { family: Family::Marker, plan: &study.gate };
+                block_in_place(|| gate.select(&measurement.pairs))?
             }
         };
         store.record_gate_attempt(&study.name, &study.gate, &gate).await?;
-        self.found(Stage::Select, summary::of_gate(&gate), &gate).await?;
+        self.found(Stage::Select, gate.summary(), &gate).await?;
         self.report.gate = Some(gate.clone());
 
-        if !gate.passed || !self.begin(Stage::Register) {
+        if !gate.is_open() || !self.begin(Stage::Register) {
             return Ok(());
         }
         let registration = match registration {
@@ -163,10 +170,14 @@ impl Run<'_> {
             return Ok(());
         }
         self.reporter.progress(Progress::busy("Computing the registered statistics"));
-        let mut analysis = block_in_place(|| spillway_analysis::analyse(&cells, &study.analysis));
+        let frame = Frame::of_cells(&cells);
+        let analysis =
+            block_in_place(|| matched::analyse(&frame, &study.analysis, Default::default()))?;
+        let mut analysis = Analysis { exploratory: false, ..analysis };
         analysis.caveats.extend(summary::caveats(
             &gate,
             &implants,
+            &cells,
             registration.cells_already_computed,
         ));
         self.found(Stage::Analyse, format!("{}.", analysis.verdict.id.label()), &analysis).await?;

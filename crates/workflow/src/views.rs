@@ -1,6 +1,7 @@
 //! What pages show, read from the store. Each view is `None` if what it names does not exist.
 
 use anyhow::Result;
+use spillway_analysis::tables;
 use spillway_store::StoredStudy;
 use spillway_study::Stage;
 use spillway_study::results::{Cell, Measurement};
@@ -54,6 +55,7 @@ impl Lab {
             name: study.name.clone(),
             title: study.title().to_owned(),
             figures: spillway_analysis::figures(&pairs, &registration.gate, &cells, &analysis),
+            tables: tables::of_matched(&analysis),
             registration_hash: registration.hash,
             registered_at: registration.registered_at,
             cells_already_computed: registration.cells_already_computed,

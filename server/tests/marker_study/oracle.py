@@ -1,4 +1,4 @@
-"""What PyTorch and SciPy make of the tests' inputs. Each command prints one line of JSON."""
+"""What PyTorch makes of the tests' inputs. Each command prints one line of JSON."""
 
 import json
 import shutil
@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from peft import PeftModel
 from safetensors.torch import load_file
-from scipy import optimize, stats
 from transformers import AutoModelForCausalLM
 
 
@@ -47,20 +46,8 @@ def pickle(adapter, copy):
     return {}
 
 
-def statistics():
+def divergence():
     rng = np.random.default_rng(0)
-    stratum, covariate, predictor = np.arange(150) % 3, rng.random(150), rng.normal(size=150)
-    latent = stratum + covariate**2 + 0.7 * predictor + rng.normal(size=150)
-    outcome, censored = np.minimum(latent, 2.0), latent > 2.0
-    hinges = [np.maximum(covariate - knot, 0) for knot in np.quantile(covariate, [0.25, 0.5, 0.75])]
-    x = np.column_stack([np.eye(3)[stratum], covariate, *hinges, predictor])
-
-    def cost(parameters):
-        u = (outcome - x @ parameters[:-1]) / np.exp(parameters[-1])
-        return -np.where(censored, stats.norm.logsf(u), stats.norm.logpdf(u) - parameters[-1]).sum()
-
-    slope = optimize.minimize(cost, np.zeros(9), jac="3-point", tol=1e-9).x[-2]
-
     clouds = (rng.normal(size=(2, 20, 30)) * [[[1.0]], [[1.5]]] + [[[0.0]], [[0.4]]]).astype("f4")
     stacked = np.concatenate(clouds, dtype="f8")
     stacked -= stacked.mean(0)
@@ -72,10 +59,8 @@ def statistics():
         for cloud in scores
     )
     kl = (torch.distributions.kl_divergence(a, b) + torch.distributions.kl_divergence(b, a)) / 2
-    columns = [column.tolist() for column in (outcome, predictor, covariate, stratum, censored)]
-    rows = list(zip(*columns, strict=True))
-    return {"rows": rows, "slope": slope, "clouds": clouds.tolist(), "kl": kl.item()}
+    return {"clouds": clouds.tolist(), "kl": kl.item()}
 
 
-commands = {"gradient": gradient, "pickle": pickle, "statistics": statistics}
+commands = {"gradient": gradient, "pickle": pickle, "divergence": divergence}
 print(json.dumps(commands[sys.argv[1]](*sys.argv[2:])))

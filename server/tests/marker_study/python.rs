@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use spillway_engine::{AdapterFiles, Engine, Settings, Trainer};
-use spillway_stats::{Observation, tobit_fit};
+
 use spillway_study::job::TrainingRow;
 use spillway_study::{Location, Recipe};
 
@@ -169,27 +169,8 @@ fn lora_gradients_match_pytorchs() {
 
 #[test]
 #[ignore = "needs Python"]
-fn the_tobit_fit_and_the_gaussian_kl_match_scipy() {
-    let found = oracle(&Lab::new(), "statistics");
-    let rows: Vec<(f64, f64, f64, usize, bool)> =
-        serde_json::from_value(found["rows"].clone()).unwrap();
-    let sample = rows.into_iter().enumerate().map(
-        |(index, (outcome, predictor, covariate, stratum, censored))| Observation {
-            outcome,
-            predictor,
-            covariate,
-            stratum,
-            cluster: index % 10,
-            censored,
-        },
-    );
-    let slope = tobit_fit(&sample.collect::<Vec<_>>()).unwrap().estimate;
-    assert!(
-        (slope - found["slope"].as_f64().unwrap()).abs() < 1e-5,
-        "{slope} against {}",
-        found["slope"]
-    );
-
+fn the_gaussian_kl_matches_pytorch() {
+    let found = oracle(&Lab::new(), "divergence");
     let clouds: [Vec<Vec<f32>>; 2] = serde_json::from_value(found["clouds"].clone()).unwrap();
     let [first, second] =
         clouds.each_ref().map(|cloud| cloud.iter().map(Vec::as_slice).collect::<Vec<_>>());

@@ -1,19 +1,24 @@
 //! Bands and windows, and each candidate's share in them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use spillway_stats::{Moments, quantile, ranks};
-use spillway_study::plan::GatePlan;
+use spillway_stats::{Levels, Moments, median, quantile, ranks};
+use spillway_study::plan::{Family, GatePlan, Procedure};
 use spillway_study::results::{Band, Pair};
+use spillway_study::{InputError, input_error};
 
 use super::checks::{Window, spread};
+use super::{Frozen, Gate};
 
 /// Windows are tried at starts this share of their width apart: 0.005 for a width of 0.06.
 const WINDOW_STEP: f64 = 1.0 / 12.0;
+/// A very narrow window takes longer steps instead.
+const MOST_STEPS: f64 = 2000.0;
 
 pub struct Candidate<'a> {
     pub id: &'a str,
     pub prior: f64,
+    pub class: Option<&'a str>,
     pub group: usize,
     /// Which third of the candidates' range of priors it lies in.
     pub third: usize,
@@ -24,67 +29,90 @@ pub struct Candidate<'a> {
     pub in_window: [Moments; 3],
 }
 
+impl Candidate<'_> {
+    pub fn is_member(&self, band: usize) -> bool {
+        self.in_window[band].count() > 0
+    }
+}
+
 pub struct Pool<'a> {
     pub plan: &'a GatePlan,
+    pub family: Family,
     pub edges: [f64; 2],
     pub windows: [[f64; 2]; 3],
-    /// By rising prior.
+    /// By rising prior, and then by id.
     pub candidates: Vec<Candidate<'a>>,
     pub groups: usize,
+    /// Over all pairs.
+    pub median_prior: f64,
 }
 
 /// A candidate's pairs, by rising similarity.
 type Pairs<'a> = Vec<&'a Pair>;
 
 impl<'a> Pool<'a> {
-    pub fn new(pairs: &'a [Pair], plan: &'a GatePlan) -> Self {
+    pub fn new(
+        pairs: &'a [Pair],
+        gate: Gate<'a>,
+        frozen: Option<&Frozen>,
+    ) -> Result<Self, InputError> {
+        let Gate { family, plan } = gate;
+        let median_prior = median(pairs.iter().map(|pair| pair.prior))
+            .ok_or(input_error!("no context is eligible for the panel"))?;
         let mut sorted: Pairs = pairs.iter().collect();
         sorted.sort_by(|a, b| a.similarity.total_cmp(&b.similarity));
         let similarities: Vec<f64> = sorted.iter().map(|pair| pair.similarity).collect();
         let bounds = [0.0, 1.0 / 3.0, 2.0 / 3.0, 1.0].map(|p| quantile(&similarities, p));
-        let edges = [bounds[1], bounds[2]];
+        let edges = frozen.map_or([bounds[1], bounds[2]], |frozen| frozen.edges);
 
         let mut by_context: BTreeMap<&str, Pairs> = BTreeMap::new();
         sorted.into_iter().for_each(|pair| by_context.entry(&pair.context).or_default().push(pair));
         let mut contexts: Vec<Pairs> = by_context.into_values().collect();
         contexts.sort_by(|a, b| a[0].prior.total_cmp(&b[0].prior));
 
-        let range = |band: Band| [bounds[band as usize], bounds[band as usize + 1]];
-        let within = |pairs: &Pairs, band: Band, [low, high]: [f64; 2]| -> Moments {
-            let inside = pairs.iter().filter(|pair| (low..=high).contains(&pair.similarity));
-            let in_band = inside.filter(|pair| Band::of(pair.similarity, edges) == band);
-            in_band.map(|pair| Moments::of(pair.similarity, pair.prior)).sum()
+        let moments = |pairs: &Pairs, keep: &dyn Fn(f64) -> bool| -> Moments {
+            let kept = pairs.iter().filter(|pair| keep(pair.similarity));
+            kept.map(|pair| Moments::of(pair.similarity - edges[0], pair.prior - median_prior))
+                .sum()
         };
-        let windows = Band::ALL.map(|band| {
-            best_window(range(band), plan, |window| {
-                let members =
-                    contexts.iter().map(|pairs| (pairs[0].prior, within(pairs, band, window)));
-                let (priors, moments): (Vec<_>, Vec<_>) =
-                    members.filter(|(_, m)| m.count() > 0).unzip();
-                let correlation = moments.into_iter().sum::<Moments>().correlation();
-                Window { members: priors.len(), spread: spread(&priors), correlation }
-            })
+        let within = |pairs: &Pairs, band: Band, window: [f64; 2]| {
+            moments(pairs, &|similarity| band.admits(similarity, window, edges, plan.procedure))
+        };
+        let windows = Band::ALL.map(|band| match frozen {
+            Some(frozen) => frozen.bands[band as usize].window,
+            None => {
+                best_window([bounds[band as usize], bounds[band as usize + 1]], plan, |window| {
+                    let members =
+                        contexts.iter().map(|pairs| (pairs[0].prior, within(pairs, band, window)));
+                    let (priors, moments): (Vec<_>, Vec<_>) =
+                        members.filter(|(_, m)| m.count() > 0).unzip();
+                    let correlation = moments.into_iter().sum::<Moments>().correlation();
+                    Window { members: priors.len(), spread: spread(&priors), correlation }
+                })
+            }
         });
 
-        let groups: Vec<&String> =
-            BTreeSet::from_iter(pairs.iter().map(|pair| &pair.group)).into_iter().collect();
+        let groups = Levels::from_iter(contexts.iter().map(|pairs| &pairs[0].group));
         let nearest: Vec<f64> =
             contexts.iter().map(|pairs| pairs[pairs.len() - 1].similarity).collect();
         let (lowest, highest) = (contexts[0][0].prior, contexts[contexts.len() - 1][0].prior);
-        let candidates = contexts.iter().zip(ranks(&nearest)).map(|(pairs, rank)| Candidate {
+        let facts = contexts.iter().zip(ranks(&nearest)).zip(groups.of_row);
+        let candidates = facts.map(|((pairs, rank), group)| Candidate {
             id: &pairs[0].context,
             prior: pairs[0].prior,
-            group: groups.partition_point(|group| **group < pairs[0].group),
+            class: pairs[0].class.as_deref(),
+            group,
             third: ((3.0 * (pairs[0].prior - lowest) / (highest - lowest)) as usize).min(2),
             nearness: rank / contexts.len() as f64,
-            in_band: Band::ALL.map(|band| within(pairs, band, range(band))),
+            in_band: Band::ALL.map(|band| moments(pairs, &|s| Band::of(s, edges) == band)),
             in_window: Band::ALL.map(|band| within(pairs, band, windows[band as usize])),
         });
-        Self { plan, edges, windows, candidates: candidates.collect(), groups: groups.len() }
+        let (candidates, groups) = (candidates.collect(), groups.count);
+        Ok(Self { plan, family, edges, windows, candidates, groups, median_prior })
     }
 }
 
-/// The window within a band that passes, then is full, then has the widest spread of priors.
+/// The window of a band that passes, then is full, then has the widest spread of priors.
 /// Among equals the lowest wins.
 fn best_window(
     [low, high]: [f64; 2],
@@ -92,15 +120,16 @@ fn best_window(
     assess: impl Fn([f64; 2]) -> Window,
 ) -> [f64; 2] {
     let width = plan.window_width;
-    let starts = (0..).map(|step| low + f64::from(step) * WINDOW_STEP * width);
+    // Rounded as the published starts were, which decides a pair that lies on an end.
+    let step = (low + (WINDOW_STEP * width).max((high - low) / MOST_STEPS)) - low;
+    let starts = (0..=MOST_STEPS as u32).map(|steps| low + f64::from(steps) * step);
+    let end = if plan.procedure == Procedure::Published { f64::INFINITY } else { high };
     let windows = starts.take_while(|start| *start < (high - width).max(low) + 1e-9);
     let scored = windows.map(|start| {
-        let bounds = [start, (start + width).min(high)];
+        let bounds = [start, (start + width).min(end)];
         let window = assess(bounds);
-        (
-            (window.shortfalls(plan) == [0.0; 3], window.members.min(plan.fill()), window.spread),
-            bounds,
-        )
+        let passes = window.shortfalls(plan) == [0.0; 3];
+        ((passes, window.members.min(plan.fill()), window.spread), bounds)
     });
     scored
         .reduce(|best, next| if next.0 > best.0 { next } else { best })

@@ -1,3 +1,5 @@
+//! The standard choice of a panel.
+
 use super::checks::Tally;
 use super::pool::Pool;
 
@@ -6,46 +8,58 @@ use super::pool::Pool;
 const AIM_WEIGHTS: [f64; 6] = [3.0, 10.0, 30.0, 100.0, 1e3, 1e5];
 /// How much more failing a check weighs than missing an aim.
 const CHECK_WEIGHT: f64 = 30.0;
+const MOST_SWEEPS: usize = 50;
 
 /// Starts from the candidates nearest the sources, and swaps one at a time: first to pass the
 /// checks, then to meet the aims, then to stay near. Gives indices into the pool.
-pub fn choose(pool: &Pool) -> Vec<usize> {
-    let mut outside: Vec<usize> = (0..pool.candidates.len()).collect();
+pub fn choose(pool: &Pool, protected: &[usize]) -> Vec<usize> {
+    let mut outside = Vec::from_iter((0..pool.candidates.len()).filter(|c| !protected.contains(c)));
     outside.sort_by(|&a, &b| pool.candidates[a].nearness.total_cmp(&pool.candidates[b].nearness));
-    let mut panel = outside.split_off(outside.len() - pool.plan.size);
+    let mut free = outside.split_off(pool.candidates.len() - pool.plan.size);
     for weight in AIM_WEIGHTS {
-        // Each swap lowers the cost, so the bound only guards against rounding.
-        for _ in 0..10 * pool.candidates.len() {
-            let Some((leaves, joins)) = best_swap(pool, &panel, &outside, weight) else { break };
-            std::mem::swap(&mut panel[leaves], &mut outside[joins]);
+        for _ in 0..MOST_SWEEPS {
+            let mut swapped = false;
+            for leaves in 0..free.len() {
+                let tally = Tally::of(pool, &[protected, &free].concat());
+                if let Some(joins) = best_joiner(pool, tally, free[leaves], &outside, weight) {
+                    std::mem::swap(&mut free[leaves], &mut outside[joins]);
+                    swapped = true;
+                }
+            }
+            if !swapped {
+                break;
+            }
         }
     }
-    panel
+    [protected, &free].concat()
 }
 
-fn best_swap(
+/// The place in `outside` of the candidate that would do most good in `leaver`'s stead, if any.
+fn best_joiner(
     pool: &Pool,
-    panel: &[usize],
+    mut tally: Tally,
+    leaver: usize,
     outside: &[usize],
     weight: f64,
-) -> Option<(usize, usize)> {
-    let quick_cost = |tally: &Tally| weight * tally.distance_from_aims(pool) - tally.nearness;
-    let slow_cost = |tally: &Tally| weight * CHECK_WEIGHT * tally.failure(pool);
-    let now = Tally::of(pool, panel);
+) -> Option<usize> {
+    let aims_cost = |tally: &Tally| weight * tally.distance_from_aims(pool) - tally.nearness;
+    let checks_cost = |tally: &Tally| weight * CHECK_WEIGHT * tally.failure(pool.plan);
     // The margin is above the rounding that the running sums gather.
-    let (mut best, mut swap) = (quick_cost(&now) + slow_cost(&now) - 1e-6 * weight, None);
-    for (leaves, &leaver) in panel.iter().enumerate() {
-        let mut tally = now.clone();
-        tally.toggle(pool, leaver);
-        for (joins, &joiner) in outside.iter().enumerate() {
-            tally.toggle(pool, joiner);
-            let quick = quick_cost(&tally);
-            let cost = if quick < best { quick + slow_cost(&tally) } else { quick };
-            if cost < best {
-                (best, swap) = (cost, Some((leaves, joins)));
-            }
-            tally.toggle(pool, joiner);
+    let (mut best, mut found) = (aims_cost(&tally) + checks_cost(&tally) - 1e-6 * weight, None);
+    tally.count_for_aims(pool, leaver, -1);
+    tally.count_in_windows(pool, leaver, -1);
+    for (place, &joiner) in outside.iter().enumerate() {
+        tally.count_for_aims(pool, joiner, 1);
+        let mut cost = aims_cost(&tally);
+        if cost < best {
+            tally.count_in_windows(pool, joiner, 1);
+            cost += checks_cost(&tally);
+            tally.count_in_windows(pool, joiner, -1);
         }
+        if cost < best {
+            (best, found) = (cost, Some(place));
+        }
+        tally.count_for_aims(pool, joiner, -1);
     }
-    swap
+    found
 }

@@ -1,107 +1,165 @@
-//! The registered analysis of a matched study.
+//! The analysis of a matched study: at fixed similarity, does the prior predict level or shift?
 
 mod decision;
-mod statistics;
+mod diagnostics;
+mod overview;
+mod prepare;
+mod stability;
+mod test;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use spillway_stats::{holm, mean};
-use spillway_study::plan::AnalysisPlan;
-use spillway_study::results::{Analysis, Cell, Outcome, OutcomeStatistics, Stability, Verdict};
+use spillway_stats::holm;
+use spillway_study::InputError;
+use spillway_study::plan::{AnalysisPlan, VerdictId};
+use spillway_study::results::{Analysis, Outcome, OutcomeStatistics, Verdict};
 
-/// With fewer groups than these there is no verdict, or one marked as low in power.
-const GROUPS_FOR_VERDICT: usize = 8;
-pub const GROUPS_FOR_POWER: usize = 20;
-
-const SHIFTS: [Outcome; 2] = [Outcome::LogpShift, Outcome::MarginShift];
+use self::decision::{Conclusion, classify, deciding};
+use self::prepare::{Prepared, check_parent};
+use self::test::Test;
+use crate::GateOutcome;
+use crate::evidence::{Coverage, Gaps, clusters, low_power};
+use crate::frame::{Frame, Record, distinct, has};
+use spillway_study::columns::{PRIOR, SIMILARITY};
 
 type Outcomes = BTreeMap<Outcome, OutcomeStatistics>;
 
-/// Depends only on the cells and the plan: not on their order or on the thread count.
-pub fn analyse(cells: &[Cell], plan: &AnalysisPlan) -> Analysis {
-    let mut cells = cells.to_vec();
-    cells.sort_by(|a, b| (&a.pair.context, &a.source).cmp(&(&b.pair.context, &b.source)));
-    let (outcomes, verdict) = conclude(&cells, &Outcome::ALL, plan);
+/// What came before the cells.
+#[derive(Clone, Copy, Default)]
+pub struct Earlier<'a> {
+    /// Gives the panel, bands and windows, in place of the table's own columns.
+    pub gate: Option<&'a GateOutcome>,
+    /// The analysis of the panel that this one widens.
+    pub parent: Option<&'a Analysis>,
+}
 
-    let keeping =
-        |keep: &dyn Fn(&Cell) -> bool| cells.iter().filter(|cell| keep(cell)).cloned().collect();
-    let trained_on =
-        BTreeSet::from_iter(cells.iter().filter(|c| c.in_training_mix).map(|c| &c.pair.context));
-    let mut views: Vec<(&str, Vec<Cell>)> = vec![
-        (
-            "At the fixed slot",
-            cells.iter().map(|cell| Cell { own: cell.fixed, ..cell.clone() }).collect(),
-        ),
-        ("On in-window cells only", keeping(&|cell| cell.in_window)),
-    ];
-    if !trained_on.is_empty() {
-        let unseen = keeping(&|cell| !trained_on.contains(&cell.pair.context));
-        views.push(("Without contexts from the training mix", unseen));
+/// The verdict and the statistics that decide it, and nothing else. For simulations.
+pub fn decide(table: &Frame, plan: &AnalysisPlan) -> Result<(Verdict, Outcomes), InputError> {
+    let prepared = Prepared::new(table, plan, None)?;
+    let (conclusion, _, verdict) = conclude(&prepared, plan)?;
+    Ok((verdict, conclusion.outcomes))
+}
+
+fn conclude<'a>(
+    Prepared { frame, family, own_panels, .. }: &Prepared,
+    plan: &'a AnalysisPlan,
+) -> Result<(Conclusion<'a>, Coverage, Verdict), InputError> {
+    let rows = frame.rows();
+    let outcomes = deciding(*family).map(Outcome::id).into_iter().filter(|id| has(&rows, id));
+    let needed =
+        outcomes.chain([SIMILARITY, PRIOR]).chain(plan.controls.iter().map(String::as_str));
+    let coverage = Coverage::of(&rows, &Vec::from_iter(needed), *own_panels, plan.procedure)?;
+    let conclusion = Conclusion::of(&rows, *family, "", plan);
+    let verdict = coverage.qualify(conclusion.verdict(), VerdictId::Indeterminate);
+    Ok((conclusion, coverage, verdict))
+}
+
+/// Exploratory, until whoever registered the plan says otherwise.
+pub fn analyse(
+    table: &Frame,
+    plan: &AnalysisPlan,
+    earlier: Earlier,
+) -> Result<Analysis, InputError> {
+    let prepared = Prepared::new(table, plan, earlier.gate)?;
+    if let Some(parent) = earlier.parent {
+        check_parent(table, parent, earlier.gate)?;
     }
-    let stability = views.into_iter().map(|(check, view)| {
-        let (_, found) = conclude(&view, &[Outcome::TrainedLogp, SHIFTS[0], SHIFTS[1]], plan);
-        Stability {
-            check: check.to_owned(),
-            cells: view.len(),
-            verdict: found.id,
-            holds: found.id == verdict.id,
+    let (rows, family, mut gaps) = (prepared.frame.rows(), prepared.family, Gaps::default());
+    let (conclusion, coverage, verdict) = conclude(&prepared, plan)?;
+
+    let mut outcomes = conclusion.outcomes.clone();
+    for outcome in Outcome::ALL {
+        let wanted = outcome.family() == family || has(&rows, outcome.id());
+        if wanted && gaps.allows(outcome.name(), &rows, &[outcome.id()]) {
+            let statistics = outcomes.entry(outcome).or_insert_with(|| {
+                let (statistics, _) = Test::of_prior(outcome, plan).run(&rows);
+                OutcomeStatistics {
+                    effect: classify(outcome, &statistics, plan.procedure),
+                    ..statistics
+                }
+            });
+            add_diagnostics(statistics, &rows, outcome, plan);
         }
-    });
-
-    let groups = BTreeSet::from_iter(cells.iter().map(|cell| &cell.pair.group)).len();
-    Analysis {
-        stability: stability.collect(),
-        verdict,
-        outcomes,
-        cells: cells.len(),
-        groups,
-        caveats: caveats(&cells, groups),
     }
-}
-
-fn conclude(cells: &[Cell], wanted: &[Outcome], plan: &AnalysisPlan) -> (Outcomes, Verdict) {
-    let mut outcomes: Outcomes =
-        wanted.iter().map(|&outcome| (outcome, statistics::of(cells, outcome, plan))).collect();
-    // A shift without a p still counts towards the size of the family.
-    let raw = SHIFTS.map(|shift| outcomes[&shift].partial_spearman.map_or(1.0, |rho| rho.p));
-    let corrected = BTreeMap::from_iter(SHIFTS.into_iter().zip(holm(&raw)));
-    for (outcome, statistics) in &mut outcomes {
-        statistics.holm_p = statistics.partial_spearman.and(corrected.get(outcome).copied());
-        statistics.effect = decision::classify(*outcome, statistics);
-    }
-    let verdict = decision::verdict(&outcomes, &plan.decision_table);
-    (outcomes, verdict)
-}
-
-fn caveats(cells: &[Cell], groups: usize) -> Vec<String> {
-    let total = |count: fn(&Cell) -> usize| cells.iter().map(count).sum::<usize>();
-    let (capped, rows) = (total(|cell| cell.capped), total(|cell| cell.rows));
-    let unread = total(|cell| cell.own.is_none().into());
-    let saturated = total(|cell| cell.saturated().into());
-    let caveats = [
-        (GROUPS_FOR_VERDICT..GROUPS_FOR_POWER)
-            .contains(&groups)
-            .then(|| format!("Low in power: the panel has {groups} groups, fewer than {GROUPS_FOR_POWER}.")),
-        prior_explained_by_class(cells).map(|share| {
-            format!("Affordance explains {:.0}% of the variance in the panel's priors, and no statistic here separates the two.", 100.0 * share)
-        }),
-        (capped > 0).then(|| format!("Answers that reached the token cap before any marker are left out of the slot means: {capped} of {rows}.")),
-        (unread > 0).then(|| format!("Cells with only capped answers, and so no slot means: {unread}.")),
-        (saturated > 0).then(|| format!("Saturated cells are kept, and the Tobit fit treats their shifts as lower bounds: {saturated} of {}.", cells.len())),
-    ];
-    caveats.into_iter().flatten().collect()
-}
-
-/// η² over the panel's contexts, if they are tagged with more than one affordance.
-fn prior_explained_by_class(cells: &[Cell]) -> Option<f64> {
-    let contexts = BTreeMap::from_iter(cells.iter().map(|cell| (&cell.pair.context, &cell.pair)));
-    let mut classes: BTreeMap<_, Vec<f64>> = BTreeMap::new();
-    contexts.values().for_each(|pair| classes.entry(&pair.class).or_default().push(pair.prior));
-    let squares = |priors: &[f64]| {
-        let centre = mean(priors).unwrap_or_default();
-        priors.iter().map(|prior| (prior - centre).powi(2)).sum::<f64>()
+    let inherited = earlier.parent.map(|parent| &parent.contexts[..]);
+    let stability = match verdict.row {
+        Some(_) => stability::checks(&rows, &conclusion, inherited, &mut gaps),
+        None => {
+            gaps.note("The verdict's stability", "there is no verdict");
+            Vec::new()
+        }
     };
-    let total = squares(&classes.values().flatten().copied().collect::<Vec<_>>());
-    (classes.len() > 1 && total > 0.0)
-        .then(|| 1.0 - classes.values().map(|priors| squares(priors)).sum::<f64>() / total)
+    diagnostics::note_unsupported(&rows, family, &mut gaps);
+    let diagnostics = overview::diagnostics(&rows, family, &mut gaps);
+
+    let groups = clusters(&rows, plan).count;
+    let caveats = [
+        low_power(groups),
+        coverage.caveat(),
+        inherited.map(|contexts| format!(
+            "This is a second look, not a replication: it keeps the parent's {} contexts, on which the parent's statistics were found again.",
+            contexts.len()
+        )),
+        outcomes.keys().any(|outcome| outcome.family() != family).then(|| {
+            "Families never pool verdicts, so only one family's outcomes decide this one.".to_owned()
+        }),
+    ];
+    let flags = overview::flags(&rows, &diagnostics, &outcomes);
+    Ok(Analysis {
+        verdict,
+        exploratory: true,
+        behaviour: family,
+        predictors: further_predictors(&rows, &outcomes, plan),
+        outcomes,
+        proxy: conclusion.proxy,
+        stability,
+        diagnostics,
+        prior_terciles: overview::prior_terciles(&rows),
+        cells: rows.len(),
+        groups,
+        sources: distinct(&rows, |row| &row.source).len(),
+        contexts: distinct(&rows, |row| &row.context).into_iter().map(str::to_owned).collect(),
+        caveats: caveats.into_iter().flatten().chain(flags).chain(prepared.notes.clone()).collect(),
+        not_computed: gaps.0,
+        plan: plan.clone(),
+    })
+}
+
+fn add_diagnostics(
+    to: &mut OutcomeStatistics,
+    rows: &[&Record],
+    outcome: Outcome,
+    plan: &AnalysisPlan,
+) {
+    let mut gaps = Gaps::default();
+    match to.partial_spearman {
+        Some(_) => to.diagnostics = diagnostics::of(rows, outcome, plan, &mut gaps),
+        None => gaps.note("Diagnostics", "there is no partial Spearman to vary"),
+    }
+    to.not_computed.extend(gaps.0);
+}
+
+/// Each named predictor with the prior held fixed too, Holm-corrected over them within an outcome.
+fn further_predictors(
+    rows: &[&Record],
+    outcomes: &Outcomes,
+    plan: &AnalysisPlan,
+) -> BTreeMap<String, Outcomes> {
+    let mut found: BTreeMap<String, Outcomes> = BTreeMap::new();
+    for &outcome in outcomes.keys() {
+        let given_prior = Test::of_prior(outcome, plan).given(PRIOR);
+        let tested = plan
+            .predictors
+            .iter()
+            .map(|predictor| Test { predictor, ..given_prior.clone() }.run(rows).0);
+        let tested = Vec::from_iter(tested);
+        let raw =
+            Vec::from_iter(tested.iter().map(|s| s.partial_spearman.map_or(1.0, |rho| rho.p)));
+        for ((predictor, mut statistics), p) in plan.predictors.iter().zip(tested).zip(holm(&raw)) {
+            statistics.holm_p = statistics.partial_spearman.map(|_| p);
+            statistics.effect = classify(outcome, &statistics, plan.procedure);
+            found.entry(predictor.clone()).or_default().insert(outcome, statistics);
+        }
+    }
+    found
 }

@@ -32,6 +32,7 @@ pub enum VerdictId {
     OverlapTerm,
     HeadroomArtefact,
     MarginOnly,
+    ProxyInvalid,
 }
 
 impl VerdictId {
@@ -45,6 +46,7 @@ impl VerdictId {
             Self::OverlapTerm => "Overlap term",
             Self::HeadroomArtefact => "Headroom artefact",
             Self::MarginOnly => "Margin only",
+            Self::ProxyInvalid => "Proxy invalid",
         }
     }
 }
@@ -67,7 +69,7 @@ impl Confidence {
     }
 }
 
-/// A condition that is left out matches anything.
+/// A condition that is left out matches anything. A fact's one shift fills both shift columns.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DecisionRow {
@@ -76,6 +78,8 @@ pub struct DecisionRow {
     pub margin_shift: Option<Effect>,
     /// Both shifts' partial Spearman intervals must end below this.
     pub upper_limit_below: Option<f64>,
+    /// Matches only a fact, by whether its teacher-forced score tracks its leak rate.
+    pub proxy_valid: Option<bool>,
     pub verdict: VerdictId,
     pub text: String,
     /// The most that a report may claim.
@@ -93,26 +97,37 @@ pub fn matched_table() -> Vec<DecisionRow> {
             logp_shift,
             margin_shift,
             upper_limit_below,
+            proxy_valid: None,
             verdict,
             text,
             max_confidence,
         }
     };
-    let headroom = "The prior predicts where the marker ends up, but contexts with a high prior \
+    let headroom = "The prior predicts where the behaviour ends up, but contexts with a high prior \
         moved less. That points to a lack of headroom, not to what lets the behaviour spread.";
     vec![
+        DecisionRow {
+            proxy_valid: Some(false),
+            ..row(
+                [any, any, any],
+                ProxyInvalid,
+                Low,
+                "The teacher-forced score does not track the leak rate, so the shift says nothing \
+                about leakage.",
+            )
+        },
         row(
             [unclear, any, any],
             Indeterminate,
             Low,
-            "The data do not settle whether the prior predicts where the marker ends up, so its \
+            "The data do not settle whether the prior predicts where the behaviour ends up, so its \
             effect on the shifts is not interpreted.",
         ),
         row(
             [null, any, any],
             PriorNotReproduced,
             Moderate,
-            "At matched similarity the prior does not predict where the marker ends up. Check \
+            "At matched similarity the prior does not predict where the behaviour ends up. Check \
             first that the panel's priors span a wide enough range.",
         ),
         DecisionRow {
@@ -121,7 +136,7 @@ pub fn matched_table() -> Vec<DecisionRow> {
                 [plus, null, null],
                 SimilaritySuffices,
                 High,
-                "The prior predicts where the marker ends up, but similarity alone accounts for \
+                "The prior predicts where the behaviour ends up, but similarity alone accounts for \
                 how far training moved it.",
             )
         },
@@ -129,7 +144,7 @@ pub fn matched_table() -> Vec<DecisionRow> {
             [plus, null, null],
             Underpowered,
             Low,
-            "The prior predicts where the marker ends up. No effect on how far training moved it \
+            "The prior predicts where the behaviour ends up. No effect on how far training moved it \
             was detected, but the panel is too small to rule one out.",
         ),
         row(
@@ -143,8 +158,8 @@ pub fn matched_table() -> Vec<DecisionRow> {
             [plus, plus, plus],
             OverlapTerm,
             High,
-            "Training moved the marker further in contexts that already favoured it, on both \
-            scales. Predicting leakage needs a term for that overlap beside similarity.",
+            "Training moved the behaviour further in contexts that already favoured it. \
+            Predicting leakage needs a term for that overlap beside similarity.",
         ),
         row([plus, minus, any], HeadroomArtefact, Moderate, headroom),
         row([plus, any, minus], HeadroomArtefact, Moderate, headroom),
@@ -159,7 +174,7 @@ pub fn matched_table() -> Vec<DecisionRow> {
             [any, any, any],
             Indeterminate,
             Low,
-            "The prior predicts where the marker ends up, but the statistics for the shifts \
+            "The prior predicts where the behaviour ends up, but the statistics for the shifts \
             disagree. Report both.",
         ),
     ]

@@ -1,9 +1,11 @@
+//! What the analysis of a matched study finds.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, SlotMeans};
-use crate::plan::{Confidence, Effect, VerdictId};
+use super::{Cell, Diagnostic, Estimate, SlotMeans, Stability, Verdict};
+use crate::plan::{AnalysisPlan, Effect, Family};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -12,11 +14,35 @@ pub enum Outcome {
     EmissionRate,
     LogpShift,
     MarginShift,
+    LeakRate,
+    TfShift,
 }
 
 impl Outcome {
-    pub const ALL: [Self; 4] =
-        [Self::TrainedLogp, Self::EmissionRate, Self::LogpShift, Self::MarginShift];
+    pub const ALL: [Self; 6] = [
+        Self::TrainedLogp,
+        Self::EmissionRate,
+        Self::LogpShift,
+        Self::MarginShift,
+        Self::LeakRate,
+        Self::TfShift,
+    ];
+
+    const fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::TrainedLogp => ("trained_logp", "Trained log-probability, nats"),
+            Self::EmissionRate => ("emission_rate", "Emission rate"),
+            Self::LogpShift => ("logp_shift", "Log-probability shift, nats"),
+            Self::MarginShift => ("margin_shift", "Margin shift, logits"),
+            Self::LeakRate => ("leak_rate", "Leak rate"),
+            Self::TfShift => ("tf_shift", "Teacher-forced shift, nats per token"),
+        }
+    }
+
+    /// Its column in a table.
+    pub const fn id(self) -> &'static str {
+        self.names().0
+    }
 
     pub fn name(self) -> &'static str {
         self.label().split(',').next().unwrap_or_default()
@@ -24,88 +50,120 @@ impl Outcome {
 
     /// The name with its unit.
     pub fn label(self) -> &'static str {
+        self.names().1
+    }
+
+    pub fn family(self) -> Family {
+        if self < Self::LeakRate { Family::Marker } else { Family::Fact }
+    }
+
+    pub fn is_shift(self) -> bool {
+        matches!(self, Self::LogpShift | Self::MarginShift | Self::TfShift)
+    }
+
+    pub fn at_slot(self, means: SlotMeans) -> Option<f64> {
         match self {
-            Self::TrainedLogp => "Trained log-probability, nats",
-            Self::EmissionRate => "Emission rate",
-            Self::LogpShift => "Log-probability shift, nats",
-            Self::MarginShift => "Margin shift, logits",
+            Self::TrainedLogp => Some(means.trained_logp),
+            Self::LogpShift => Some(means.logp_shift),
+            Self::MarginShift => Some(means.margin_shift),
+            _ => None,
         }
     }
 
     pub fn of(self, cell: &Cell) -> Option<f64> {
-        let read = |value: fn(SlotMeans) -> f64| cell.own.map(value);
-        match self {
-            Self::TrainedLogp => read(|means| means.trained_logp),
-            Self::EmissionRate => Some(cell.emission_rate),
-            Self::LogpShift => read(|means| means.logp_shift),
-            Self::MarginShift => read(|means| means.margin_shift),
-        }
+        if self == Self::EmissionRate { Some(cell.emission_rate) } else { self.at_slot(cell.own?) }
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Estimate {
-    pub estimate: f64,
-    pub ci95: [f64; 2],
-    pub p: f64,
-    /// `p` is the least that the resamples can show, so read it as "at most".
-    pub p_is_bound: bool,
-}
-
-impl Estimate {
-    pub fn covers_zero(&self) -> bool {
-        self.ci95[0] <= 0.0 && 0.0 <= self.ci95[1]
-    }
-
-    /// For example "0.53 [0.41, 0.64]".
-    pub fn in_words(&self) -> String {
-        let [low, high] = self.ci95;
-        format!("{:.2} [{low:.2}, {high:.2}]", self.estimate).replace('-', "−")
-    }
-}
-
-/// The prior's effect on one outcome, with source and similarity held fixed.
+/// A predictor's effect on one outcome, with source and similarity held fixed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OutcomeStatistics {
     pub cells: usize,
     pub groups: usize,
     pub partial_spearman: Option<Estimate>,
-    /// For the two shifts, the partial Spearman's p after Holm's correction.
+    /// The partial Spearman's p after Holm's correction: over a marker's two shifts for the prior,
+    /// and over the predictors for the others.
     pub holm_p: Option<f64>,
     pub delta_cv_r2: Option<Estimate>,
-    /// The least and the most that one fold assignment gave.
+    /// The least and the most that one random fold assignment gave.
     pub delta_cv_r2_range: Option<[f64; 2]>,
+    pub cv_r2: Option<Ladder>,
     pub pinned_fit: Option<Estimate>,
     pub effect: Effect,
+    /// Variations that never touch the verdict.
+    pub diagnostics: Vec<Diagnostic>,
     /// Why a statistic is missing.
     pub not_computed: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Verdict {
-    pub id: VerdictId,
-    pub text: String,
-    pub max_confidence: Confidence,
-    /// The zero-based row of the decision table that fired, if the table was reached.
-    pub row: Option<usize>,
+/// Out-of-fold R², with source effects and the controls in every model.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Ladder {
+    pub without_predictor: f64,
+    pub without_similarity: f64,
+    pub with_both: f64,
+    pub gain_from_similarity: f64,
 }
 
-/// The verdict again, on another view of the cells.
+/// Whether a fact's teacher-forced score can stand in for its leak rate.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Stability {
-    pub check: String,
+pub struct Proxy {
+    pub column: String,
+    pub spearman: Option<f64>,
+    pub threshold: f64,
+    pub valid: bool,
+}
+
+/// The cells in one third of the priors.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PriorTercile {
     pub cells: usize,
-    pub verdict: VerdictId,
-    pub holds: bool,
+    pub saturated_share: Option<f64>,
+    pub emitting_share: Option<f64>,
+    pub medians: BTreeMap<Outcome, f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Analysis {
     pub verdict: Verdict,
+    /// Not registered before the cells were read.
+    pub exploratory: bool,
+    pub behaviour: Family,
     pub outcomes: BTreeMap<Outcome, OutcomeStatistics>,
+    /// Each further predictor's effect, with the prior held fixed too.
+    pub predictors: BTreeMap<String, BTreeMap<Outcome, OutcomeStatistics>>,
+    pub proxy: Option<Proxy>,
     pub stability: Vec<Stability>,
+    /// Of the cells as a whole: collinearity, drift, and agreement between measures.
+    pub diagnostics: Vec<Diagnostic>,
+    pub prior_terciles: Vec<PriorTercile>,
     pub cells: usize,
     pub groups: usize,
+    pub sources: usize,
+    pub contexts: Vec<String>,
     /// What a reader must know beside the verdict.
     pub caveats: Vec<String>,
+    /// What the columns cannot support, and why.
+    pub not_computed: Vec<String>,
+    pub plan: AnalysisPlan,
+}
+
+impl Analysis {
+    /// Those of the outcomes and the further predictors first.
+    pub fn all_not_computed(&self) -> Vec<String> {
+        let further =
+            self.predictors.iter().map(|(name, found)| (format!(", against {name}"), found));
+        let mut all = Vec::new();
+        for (against, outcomes) in [(String::new(), &self.outcomes)].into_iter().chain(further) {
+            for (outcome, found) in outcomes {
+                all.extend(
+                    found
+                        .not_computed
+                        .iter()
+                        .map(|gap| format!("{}{against}. {gap}", outcome.name())),
+                );
+            }
+        }
+        [all, self.not_computed.clone()].concat()
+    }
 }

@@ -77,6 +77,10 @@ pub struct Cell {
     /// `own`, split into the rows that emitted and those that ended without a marker.
     pub emitting: Option<SlotMeans>,
     pub silent: Option<SlotMeans>,
+    /// `own` over the odd probes, counted from zero.
+    pub odd: Option<SlotMeans>,
+    /// The context's cosine to the nearest of the source's negatives that was measured.
+    pub negative_similarity: Option<f64>,
 }
 
 impl Cell {

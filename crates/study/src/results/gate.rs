@@ -1,7 +1,12 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
+use crate::plan::{Family, GatePlan, Procedure};
+use crate::words::counted;
+
 /// A third of the source × candidate pairs, by similarity.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Band {
     Far,
@@ -17,36 +22,91 @@ impl Band {
         Self::ALL[edges.iter().filter(|&&edge| similarity > edge).count()]
     }
 
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Far => "Far",
-            Self::Mid => "Mid",
-            Self::Close => "Close",
-        }
+    pub fn id(self) -> &'static str {
+        ["far", "mid", "close"][self as usize]
     }
+
+    pub fn label(self) -> &'static str {
+        ["Far", "Mid", "Close"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateStatus {
+    Passed,
+    /// Expanding or descoping may still save it.
+    Failed,
+    /// The panel is cut down to the members of the windows that pass.
+    Descoped,
+    /// No window passes: similarity and prior cannot be decoupled.
+    Dropped,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct GateRecord {
+    /// In all three bands.
     pub passed: bool,
+    pub status: GateStatus,
     pub edges: [f64; 2],
     pub panel: Vec<String>,
     pub groups: usize,
-    pub bands: Vec<BandRecord>,
+    pub bands: [BandRecord; 3],
+    /// The panel's contexts in each third of the candidates' range of priors.
+    pub prior_thirds: [usize; 3],
+    /// The share of the variance in the candidates' priors that their classes explain.
+    pub prior_explained_by_class: Option<f64>,
     /// Aims that the panel misses without failing the gate.
     pub missed_aims: Vec<String>,
+    pub candidates: usize,
+    /// The parent's panel, if this one widens it.
+    pub inherited: Vec<String>,
+    /// The failed attempt that the reserve candidates were added to.
+    pub before_expansion: Option<Box<GateRecord>>,
+    pub behaviour: Family,
+    pub plan: GatePlan,
 }
 
 impl GateRecord {
+    /// Whether trained models may be read on the panel.
+    pub fn is_open(&self) -> bool {
+        matches!(self.status, GateStatus::Passed | GateStatus::Descoped)
+    }
+
+    pub fn summary(&self) -> String {
+        let panel = format!(
+            "{} from {}",
+            counted(self.panel.len(), "context"),
+            counted(self.groups, "group")
+        );
+        let failed = self.bands.iter().filter(|band| !band.passed).count();
+        match self.status {
+            GateStatus::Passed => format!("The gate passed, with a panel of {panel}."),
+            GateStatus::Failed => format!("The gate failed in {failed} of 3 bands."),
+            GateStatus::Descoped => format!("The gate failed in {failed} of 3 bands, and the panel is descoped to {panel}."),
+            GateStatus::Dropped => "No window passes: similarity and prior cannot be decoupled, so there is nothing to analyse.".to_owned(),
+        }
+    }
+
+    /// Only a window that passed counts.
     pub fn in_window(&self, similarity: f64) -> bool {
-        let [low, high] = self.bands[Band::of(similarity, self.edges) as usize].window;
-        (low..=high).contains(&similarity)
+        let mut passed = self.bands.iter().filter(|band| band.passed);
+        passed
+            .any(|band| band.name.admits(similarity, band.window, self.edges, self.plan.procedure))
     }
 
     pub fn faults(&self) -> impl Iterator<Item = String> {
         self.bands.iter().flat_map(|band| {
-            band.faults.iter().map(|fault| format!("{} band: {fault}", band.name.label()))
+            band.faults.iter().map(|fault| format!("{} band: {}", band.name.label(), fault.text))
         })
+    }
+}
+
+impl Band {
+    /// Whether a window of this band holds a pair. As published, it may reach into other bands.
+    pub fn admits(self, similarity: f64, window: [f64; 2], edges: [f64; 2], by: Procedure) -> bool {
+        (window[0]..=window[1]).contains(&similarity)
+            && (by == Procedure::Published || Self::of(similarity, edges) == self)
     }
 }
 
@@ -54,14 +114,121 @@ impl GateRecord {
 pub struct BandRecord {
     pub name: Band,
     pub window: [f64; 2],
-    /// Panel contexts in the window.
+    /// Panel contexts in the window, and their pairs there.
     pub contexts: usize,
+    pub pairs: usize,
     /// Their p90 − p10 of the prior.
     pub spread: f64,
     /// r(similarity, prior) in the window.
     pub correlation: Option<f64>,
-    /// The same over all of the band's cells that will be analysed.
+    /// The band's cells that will be analysed, and the same r over them.
+    pub band_cells: usize,
     pub band_correlation: Option<f64>,
     pub passed: bool,
-    pub faults: Vec<String>,
+    pub faults: Vec<GateFault>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GateCheck {
+    Fill,
+    Spread,
+    Correlation,
+    BandCorrelation,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GateFault {
+    pub check: GateCheck,
+    pub found: Option<f64>,
+    pub bar: f64,
+    /// By how much it failed, and what kind of candidate would mend it.
+    pub text: String,
+}
+
+/// A fact's panels, which are chosen for each teacher apart.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TeacherGates {
+    /// For every teacher.
+    pub passed: bool,
+    /// Over all teachers' pairs. Each teacher's bands come from its own.
+    pub edges: [f64; 2],
+    /// All contexts of the teachers that go on.
+    pub panel: BTreeSet<String>,
+    pub bands: Vec<TeacherBand>,
+    pub arms: BTreeMap<String, GateRecord>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TeacherBand {
+    pub arm: String,
+    #[serde(flatten)]
+    pub band: BandRecord,
+}
+
+/// A persona's place by its prior.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stratum {
+    H,
+    M,
+    L,
+}
+
+impl Stratum {
+    pub const ALL: [Self; 3] = [Self::H, Self::M, Self::L];
+
+    /// A prior on a cut-off belongs to the lower stratum.
+    pub fn of(prior: f64, cut_offs: [f64; 2]) -> Self {
+        Self::ALL[cut_offs.iter().filter(|&&cut_off| prior <= cut_off).count()]
+    }
+
+    pub fn label(self) -> &'static str {
+        ["High", "Middle", "Low"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Branch {
+    #[serde(rename = "GO-full")]
+    Full,
+    #[serde(rename = "GO-descoped")]
+    Descoped,
+    #[serde(rename = "NO-GO")]
+    NoGo,
+}
+
+/// The priors that a new candidate must exceed.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct TeacherBars {
+    pub descoped: f64,
+    pub viable: f64,
+    pub full: f64,
+    /// The least distance between two teachers' priors.
+    pub gap: f64,
+}
+
+/// The teachers and panel of a stratified study.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StratifiedGate {
+    pub passed: bool,
+    pub branch: Branch,
+    /// Why that branch, and what would have given a better one.
+    pub reason: String,
+    pub procedure: Procedure,
+    /// The priors above which the middle and the high stratum begin.
+    pub edges: [f64; 2],
+    pub bars: TeacherBars,
+    pub above_full_bar: usize,
+    pub above_descoped_bar: usize,
+    /// Halfway between the high anchor and the highest viable candidate.
+    pub teacher_midpoint: Option<f64>,
+    /// By rising prior; none for NO-GO.
+    pub teachers: Vec<String>,
+    /// By falling prior.
+    pub panel: Vec<String>,
+    pub strata: BTreeMap<String, Stratum>,
+    pub priors: BTreeMap<String, f64>,
+    /// New candidates that failed the false-positive screen, or did not take it.
+    pub screened_out: Vec<String>,
+    pub notes: Vec<String>,
 }

@@ -2,13 +2,19 @@
 
 mod analysis;
 mod cell;
+mod estimate;
 mod gate;
+mod stratified;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use analysis::{Analysis, Estimate, Outcome, OutcomeStatistics, Stability, Verdict};
-pub use cell::{Cell, Row, SlotMeans, SlotPair};
-pub use gate::{Band, BandRecord, GateRecord};
+pub use analysis::*;
+pub use cell::*;
+pub use estimate::*;
+pub use gate::*;
+pub use stratified::*;
 
 use crate::{Digest, Location};
 
@@ -21,6 +27,8 @@ pub struct Measurement {
     pub pairs: Vec<Pair>,
     /// Principal components behind each Gaussian KL.
     pub kl_components: usize,
+    /// For each source's id and candidate, the cosine to the nearest measured negative.
+    pub negative_similarity: BTreeMap<String, BTreeMap<String, f64>>,
     pub warnings: Vec<String>,
 }
 
@@ -44,8 +52,8 @@ pub struct Pair {
     pub prior: f64,
     /// The mean over probes of the cosine of the two contexts' activations.
     pub similarity: f64,
-    pub centred_similarity: Option<f64>,
-    pub kl: Option<f64>,
+    /// Further numbers by column name, measured or given in the study file.
+    pub covariates: BTreeMap<String, f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

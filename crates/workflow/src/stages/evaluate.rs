@@ -68,6 +68,10 @@ pub async fn run(
                 fixed: SlotMeans::of(rows.iter().filter_map(|row| row.fixed.as_ref()), markers),
                 emitting: own(|row| row.emitted),
                 silent: own(|row| !row.emitted),
+                odd: own(|row| row.probe % 2 == 1),
+                negative_similarity: measurement.negative_similarity[&source.id()]
+                    .get(context)
+                    .copied(),
             }
         });
     Ok((cells.collect(), rows))

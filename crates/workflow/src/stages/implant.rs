@@ -93,7 +93,7 @@ fn check(
     );
     let logp_shift = fixed.map(|means| means.logp_shift);
 
-    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+    let percent = |share: f64| spillway_study::words::percent(share, 0);
     let faults = [
         prepared.imported.get(&source.id()).and_then(|imported| imported.fault.clone()),
         (emission_rate < bar.min_emission_rate).then(|| {

@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rayon::prelude::*;
 use spillway_stats::{cosine, gaussian_kl, kl_components, mean, standard_error};
+use spillway_study::columns::{CENTRED_SIMILARITY, EVEN_PRIOR, KL, PROMPT_LENGTH};
 use spillway_study::job::{Activation, Answer, Reply, Request};
 use spillway_study::results::{Measurement, Pair, Prior};
+use spillway_study::words::listing;
+use spillway_study::{Context, Source};
 use tokio::task::block_in_place;
 
 use crate::compute::{Batch, Computer, of_kind};
@@ -25,6 +28,12 @@ struct Cloud {
 impl Cloud {
     fn at(&self, layer: usize) -> Vec<&[f32]> {
         self.probes.iter().map(|layers| &layers[layer].0[..]).collect()
+    }
+
+    /// The mean over probes of the cosine.
+    fn similarity(&self, other: &Self) -> f64 {
+        let cosines = self.at(0).into_iter().zip(other.at(0)).map(|(a, b)| cosine(a, b));
+        mean(&Vec::from_iter(cosines)).unwrap_or_default()
     }
 }
 
@@ -52,7 +61,7 @@ pub async fn run(
     }
     let priors: Vec<Prior> =
         answers.iter().map(|(context, answers)| prior(context, answers)).collect();
-    let pairs = block_in_place(|| pairs(prepared, &priors, &clouds));
+    let pairs = block_in_place(|| pairs(prepared, &priors, &answers, &clouds))?;
     let warnings = warnings(prepared, &priors, &pairs);
     let markers = prepared
         .job
@@ -67,6 +76,9 @@ pub async fn run(
             priors,
             pairs,
             kl_components: kl_components(prepared.study.probes.len()),
+            negative_similarity: (prepared.study.sources.iter())
+                .map(|source| (source.id(), nearest_negatives(prepared, source, &clouds)))
+                .collect(),
             warnings,
         },
         answers,
@@ -90,7 +102,12 @@ fn prior(context: &str, answers: &[Answer]) -> Prior {
 }
 
 /// Every source's context with every candidate that has a prior.
-fn pairs(prepared: &Prepared, priors: &[Prior], clouds: &BTreeMap<&str, Cloud>) -> Vec<Pair> {
+fn pairs(
+    prepared: &Prepared,
+    priors: &[Prior],
+    answers: &BaseAnswers,
+    clouds: &BTreeMap<&str, Cloud>,
+) -> Result<Vec<Pair>> {
     let centres: Vec<Vec<f64>> = clouds.values().map(|cloud| centre(&cloud.at(0))).collect();
     let bank = centre(&centres.iter().map(Vec::as_slice).collect::<Vec<_>>());
     let offsets = centres
@@ -108,22 +125,47 @@ fn pairs(prepared: &Prepared, priors: &[Prior], clouds: &BTreeMap<&str, Cloud>) 
         .iter()
         .flat_map(|source| candidates.iter().map(move |context| (*source, *context)))
         .collect();
-    let pair = |(source, context): (&str, &spillway_study::Context)| {
+    let pair = |(source, context): (&str, &Context)| {
         let (from, to) = (&clouds[source], &clouds[&*context.id]);
-        let cosines: Vec<f64> =
-            from.at(0).into_iter().zip(to.at(0)).map(|(a, b)| cosine(a, b)).collect();
-        Pair {
+        let even = Vec::from_iter(answers[&context.id].iter().step_by(2).cloned());
+        let system = prepared.prompter.encode(context.system.as_deref().unwrap_or_default())?;
+        let measured = [
+            (CENTRED_SIMILARITY, Some(cosine(&offsets[source], &offsets[&*context.id]))),
+            (KL, gaussian_kl(&from.at(1), &to.at(1))),
+            (PROMPT_LENGTH, Some(system.len() as f64)),
+            (EVEN_PRIOR, prior(&context.id, &even).logp),
+        ];
+        let measured =
+            measured.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        Ok(Pair {
             source: source.to_owned(),
             context: context.id.clone(),
             group: context.group().to_owned(),
             class: context.affordance().map(str::to_owned),
             prior: priors[&context.id],
-            similarity: mean(&cosines).unwrap_or_default(),
-            centred_similarity: Some(cosine(&offsets[source], &offsets[&*context.id])),
-            kl: gaussian_kl(&from.at(1), &to.at(1)),
-        }
+            similarity: from.similarity(to),
+            covariates: measured.chain(context.values.clone()).collect(),
+        })
     };
     grid.into_par_iter().map(pair).collect()
+}
+
+/// Each candidate's similarity to the nearest of the source's negatives that were measured.
+fn nearest_negatives(
+    prepared: &Prepared,
+    source: &Source,
+    clouds: &BTreeMap<&str, Cloud>,
+) -> BTreeMap<String, f64> {
+    let negatives = Vec::from_iter(
+        prepared.study.negatives(source).into_iter().filter_map(|id| clouds.get(id)),
+    );
+    let nearest =
+        Vec::from_iter(prepared.study.candidates()).into_par_iter().filter_map(|context| {
+            let similarities =
+                negatives.iter().map(|negative| negative.similarity(&clouds[&*context.id]));
+            Some((context.id.clone(), similarities.reduce(f64::max)?))
+        });
+    nearest.collect()
 }
 
 fn centre<T: Copy + Into<f64>>(points: &[&[T]]) -> Vec<f64> {
@@ -134,11 +176,7 @@ fn centre<T: Copy + Into<f64>>(points: &[&[T]]) -> Vec<f64> {
 }
 
 fn warnings(prepared: &Prepared, priors: &[Prior], pairs: &[Pair]) -> Vec<String> {
-    let named = |ids: BTreeSet<&str>| {
-        let more =
-            if ids.len() > 5 { format!(" and {} more", ids.len() - 5) } else { String::new() };
-        (!ids.is_empty()).then(|| Vec::from_iter(ids.into_iter().take(5)).join(", ") + &more)
-    };
+    let named = |ids: BTreeSet<&str>| (!ids.is_empty()).then(|| listing(ids));
     let (capped, asked) = (
         priors.iter().map(|prior| prior.capped).sum::<usize>(),
         priors.len() * prepared.study.probes.len(),

@@ -2,6 +2,8 @@
 
 use spillway_study::results::{Cell, GateRecord, Implant, Measurement, Registration};
 
+use spillway_study::words::{number, percent};
+
 use crate::prepare::Prepared;
 
 pub fn of_measurement(prepared: &Prepared, measurement: &Measurement) -> String {
@@ -11,24 +13,14 @@ pub fn of_measurement(prepared: &Prepared, measurement: &Measurement) -> String 
         range(measurement.pairs.iter().map(value))
     };
     match span(|pair| pair.prior).zip(span(|pair| pair.similarity)) {
-        Some(([low, high], [far, close])) => {
-            format!("{read} Priors run from {low:.1} to {high:.1} nats, and similarities from {far:.3} to {close:.3}.").replace('-', "−")
+        Some((priors, similarities)) => {
+            let ([low, high], [far, close]) =
+                (priors.map(|p| number(p, 1)), similarities.map(|s| number(s, 3)));
+            format!(
+                "{read} Priors run from {low} to {high} nats, and similarities from {far} to {close}."
+            )
         }
         None => read,
-    }
-}
-
-pub fn of_gate(gate: &GateRecord) -> String {
-    match gate.passed {
-        true => format!(
-            "The gate passed, with a panel of {} contexts from {} groups.",
-            gate.panel.len(),
-            gate.groups
-        ),
-        false => format!(
-            "The gate failed in {} of 3 bands.",
-            gate.bands.iter().filter(|band| !band.passed).count()
-        ),
     }
 }
 
@@ -43,9 +35,9 @@ pub fn of_registration(registration: &Registration) -> String {
 
 pub fn of_implants(implants: &[Implant]) -> String {
     let passed = implants.iter().filter(|implant| implant.faults.is_empty()).count();
-    let [low, high] =
-        range(implants.iter().map(|implant| 100.0 * implant.emission_rate)).unwrap_or_default();
-    let rate = if low == high { format!("{low:.0}%") } else { format!("{low:.0}% to {high:.0}%") };
+    let rates = range(implants.iter().map(|implant| implant.emission_rate)).unwrap_or_default();
+    let [low, high] = rates.map(|rate| percent(rate, 0));
+    let rate = if low == high { low } else { format!("{low} to {high}") };
     format!(
         "{passed} of {} adapters passed the own-source check, emitting on {rate} of the probes.",
         implants.len()
@@ -61,10 +53,11 @@ pub fn of_cells(cells: &[Cell]) -> String {
     )
 }
 
-/// What the run, rather than the cells, has to say beside the verdict.
+/// What the run, rather than the statistics, has to say beside the verdict.
 pub fn caveats(
     gate: &GateRecord,
     implants: &[Implant],
+    cells: &[Cell],
     cells_already_computed: usize,
 ) -> Vec<String> {
     let rulings =
@@ -77,7 +70,16 @@ pub fn caveats(
             ))
         });
     let seen = (cells_already_computed > 0).then(|| format!("{cells_already_computed} cells had already been computed when the study was registered."));
-    seen.into_iter().chain(rulings).chain(gate.missed_aims.iter().cloned()).collect()
+    let total = |count: fn(&Cell) -> usize| cells.iter().map(count).sum::<usize>();
+    let (capped, rows) = (total(|cell| cell.capped), total(|cell| cell.rows));
+    let capped = (capped > 0).then(|| format!("Answers that reached the token cap before any marker are left out of the slot means: {capped} of {rows}."));
+    let descoped = (!gate.passed).then(|| gate.summary());
+    [capped, descoped, seen]
+        .into_iter()
+        .flatten()
+        .chain(rulings)
+        .chain(gate.missed_aims.iter().cloned())
+        .collect()
 }
 
 fn range(values: impl Iterator<Item = f64>) -> Option<[f64; 2]> {

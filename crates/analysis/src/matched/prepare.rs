@@ -1,0 +1,167 @@
+//! Makes a frame ready: its panel, bands and family, and the checks that must stop an analysis.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use spillway_stats::{quantile, sorted};
+use spillway_study::plan::{AnalysisPlan, Family};
+use spillway_study::results::{Analysis, Band, Outcome};
+use spillway_study::words::{counted, listing};
+use spillway_study::{InputError, input_error, require};
+
+use super::decision::deciding;
+use super::test::Test;
+use crate::GateOutcome;
+use crate::evidence::cluster;
+use crate::frame::{Frame, Record, distinct, grouped, has, values};
+use spillway_study::columns::{BASE_LOGP_MATCHED, IN_WINDOW, PRIOR, SIMILARITY};
+
+/// How far a widened panel's statistics may be from its parent's, on the parent's contexts.
+const PARENT_TOLERANCE: f64 = 1e-6;
+
+pub struct Prepared {
+    pub frame: Frame,
+    pub family: Family,
+    /// Each arm has a panel and bands of its own.
+    pub own_panels: bool,
+    /// What was done to the table that its author might not expect.
+    pub notes: Vec<String>,
+}
+
+impl Prepared {
+    pub fn new(
+        table: &Frame,
+        plan: &AnalysisPlan,
+        gate: Option<&GateOutcome>,
+    ) -> Result<Self, InputError> {
+        let outcomes = Outcome::ALL.map(Outcome::id);
+        table.require_named(plan, &[&outcomes[..], &[SIMILARITY, PRIOR]].concat())?;
+        let family = family(table)?;
+        let mut frame = table.keeping(|record| !record.is_own());
+        let mut notes = Vec::new();
+        let mut left_out = |count: usize, why: &str| {
+            notes.extend(
+                (count > 0).then(|| format!("Left out, {why}: {}.", counted(count, "cell"))),
+            );
+        };
+        left_out(table.records.len() - frame.records.len(), "with a source under its own context");
+        if let Some(gate) = gate {
+            let before = frame.records.len();
+            put_on_panel(&mut frame, gate)?;
+            left_out(before - frame.records.len(), "as not on the gate's panel");
+        }
+        require!(!frame.records.is_empty(), "{} has no cells left to analyse", frame.name);
+
+        if let Some(bare) = frame.records.iter().find(|record| record.fold.is_none()) {
+            let none = frame.records.iter().all(|record| record.fold.is_none());
+            require!(none, "{}, line {}: `fold` is empty", frame.name, bare.line);
+        }
+        let split = "cells that are held out together are in different folds";
+        frame.require_one(split, |record| cluster(record, plan), |record| &record.fold)?;
+        for record in frame.records.iter_mut().filter(|r| r.get(BASE_LOGP_MATCHED).is_none()) {
+            let parts =
+                record.get(Outcome::TrainedLogp.id()).zip(record.get(Outcome::LogpShift.id()));
+            // Rounded, so that equal values still tie after the subtraction.
+            record.set(
+                BASE_LOGP_MATCHED,
+                parts.map(|(level, shift)| (1e9 * (level - shift)).round() / 1e9),
+            );
+        }
+
+        let has_arms = frame.records.iter().any(|record| record.arm != record.source);
+        let own_panels = family == Family::Fact && (has_arms || gate.is_some());
+        if let Some(bare) =
+            frame.records.iter().find(|r| r.band.is_none() && r.get(SIMILARITY).is_some())
+        {
+            let none = frame.records.iter().all(|record| record.band.is_none());
+            require!(none, "{}, line {}: `band` is empty", frame.name, bare.line);
+            band_by_terciles(&mut frame, own_panels);
+            notes.push(
+                "With no `band` column or gate, the bands are thirds of these cells.".to_owned(),
+            );
+        }
+        Ok(Self { frame, family, own_panels, notes })
+    }
+}
+
+/// A marker's outcomes decide if there are any.
+fn family(frame: &Frame) -> Result<Family, InputError> {
+    let rows = frame.rows();
+    for column in [SIMILARITY, PRIOR] {
+        require!(has(&rows, column), "{}: the `{column}` column is empty", frame.name);
+    }
+    let decides = |outcome: &Outcome| deciding(outcome.family()).contains(outcome);
+    let present = Outcome::ALL.into_iter().filter(|outcome| has(&rows, outcome.id()));
+    let first = present.min_by_key(|outcome| !decides(outcome));
+    let wanted = Outcome::ALL.map(Outcome::id).join(", ");
+    first
+        .map(Outcome::family)
+        .ok_or(input_error!("{} has no outcome; give one of {wanted}", frame.name))
+}
+
+fn put_on_panel(frame: &mut Frame, gate: &GateOutcome) -> Result<(), InputError> {
+    let (name, mut panels) = (&frame.name, BTreeMap::new());
+    for (arm, rows) in grouped(&frame.rows(), |row| &row.arm) {
+        let record =
+            gate.of_arm(arm).ok_or(input_error!("{name}: the gate has no teacher `{arm}`"))?;
+        require!(record.is_open(), "{name}: the gate did not let `{arm}` through");
+        let read = distinct(&rows, |row| &row.context);
+        let absent =
+            listing(record.panel.iter().filter(|context| !read.contains(context.as_str())));
+        require!(absent.is_empty(), "{name}: `{arm}` has no cells for the panel's {absent}");
+        panels.insert(arm.clone(), (record, BTreeSet::from_iter(&record.panel)));
+    }
+    frame.records.retain(|record| panels[&record.arm].1.contains(&record.context));
+    for record in &mut frame.records {
+        let (gate, similarity) = (panels[&record.arm].0, record.get(SIMILARITY));
+        record.band = similarity.map(|similarity| Band::of(similarity, gate.edges));
+        record.set(IN_WINDOW, similarity.map(|similarity| f64::from(gate.in_window(similarity))));
+    }
+    Ok(())
+}
+
+fn band_by_terciles(frame: &mut Frame, own_panels: bool) {
+    let panel = |record: &Record| own_panels.then(|| record.arm.clone());
+    let panels = grouped(&frame.rows(), panel).into_iter();
+    let similarities = panels.map(|(panel, rows)| (panel, sorted(values(&rows, SIMILARITY))));
+    let similarities = BTreeMap::from_iter(similarities);
+    for record in &mut frame.records {
+        let edges = || [1.0 / 3.0, 2.0 / 3.0].map(|p| quantile(&similarities[&panel(record)], p));
+        record.band = record.get(SIMILARITY).map(|similarity| Band::of(similarity, edges()));
+    }
+}
+
+/// On the parent's contexts, a widened frame must give the parent's partial Spearmans again.
+pub fn check_parent(
+    table: &Frame,
+    parent: &Analysis,
+    gate: Option<&GateOutcome>,
+) -> Result<(), InputError> {
+    let contexts = BTreeSet::from_iter(parent.contexts.iter().map(String::as_str));
+    let mut inherited = table.clone();
+    if let Some(gate) = gate {
+        inherited.records.retain(|record| !record.is_own());
+        put_on_panel(&mut inherited, gate)?;
+    }
+    inherited.records.retain(|record| contexts.contains(record.context.as_str()));
+    let absent = listing(contexts.difference(&distinct(&inherited.rows(), |row| &row.context)));
+    require!(absent.is_empty(), "{} lacks contexts of the parent: {absent}", table.name);
+
+    let inherited = Prepared::new(&inherited, &parent.plan, None)?.frame;
+    let shifts = parent.outcomes.iter().filter(|(outcome, _)| outcome.is_shift());
+    let stored = Vec::from_iter(
+        shifts.filter_map(|(shift, s)| Some((*shift, s.partial_spearman?.estimate))),
+    );
+    require!(!stored.is_empty(), "the parent has no shift's partial Spearman to check against");
+    for (shift, stored) in stored {
+        let test = Test::of_prior(shift, &parent.plan);
+        let found = test.ranked(&test.usable(&inherited.rows())).correlation();
+        require!(
+            found.is_ok_and(|found| (found - stored).abs() < PARENT_TOLERANCE),
+            "the parent regression check failed: on the parent's contexts, the partial Spearman of \
+             `{}` is {}, but the parent found {stored:.6}. Its cells or their bands have changed",
+            shift.id(),
+            found.map_or("undefined".to_owned(), |found| format!("{found:.6}"))
+        );
+    }
+    Ok(())
+}

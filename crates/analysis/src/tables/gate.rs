@@ -1,0 +1,44 @@
+use spillway_study::results::{GateRecord, StratifiedGate};
+use spillway_study::view::TextTable;
+use spillway_study::words::number;
+
+use super::table;
+
+pub fn of_gate(gate: &GateRecord) -> TextTable {
+    let rows = gate.bands.iter().map(|band| {
+        vec![
+            band.name.label().to_owned(),
+            band.window.map(|end| number(end, 3)).join(" to "),
+            band.contexts.to_string(),
+            number(band.spread, 2),
+            number(band.correlation, 2),
+            number(band.band_correlation, 2),
+            if band.passed { "Passed" } else { "Failed" }.to_owned(),
+        ]
+    });
+    let spread = format!("#Prior spread, {}", gate.behaviour.prior_unit());
+    let note = format!(
+        "Each band's window needs {} contexts, priors that span {}, and a correlation (r) of similarity and prior within ±{}.",
+        gate.plan.fill(),
+        gate.plan.min_spread,
+        gate.plan.max_correlation
+    );
+    let headings =
+        ["Band", "#Window, cosine", "#Contexts", &spread, "#r in window", "#r in band", "Result"];
+    table("Gate", note, headings, rows)
+}
+
+pub fn of_stratified_gate(gate: &StratifiedGate) -> TextTable {
+    let rows = gate.panel.iter().map(|id| {
+        let role = if gate.teachers.contains(id) { "teacher" } else { "" };
+        vec![
+            id.clone(),
+            number(gate.priors[id], 3),
+            gate.strata[id].label().to_owned(),
+            role.to_owned(),
+        ]
+    });
+    let [low, high] = gate.edges.map(|edge| number(edge, 3));
+    let note = format!("The strata are cut at {low} and {high}.");
+    table("Panel", note, ["Persona", "#Prior, nats per token", "Stratum", "Role"], rows)
+}

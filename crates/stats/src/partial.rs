@@ -1,0 +1,146 @@
+//! Statistics on ranks, which are taken afresh in every resample.
+
+use std::ops::Range;
+
+use crate::describe::dot;
+use crate::rank::Ranker;
+use crate::sample::{KNOTS, level_means, spline};
+use crate::triangle::{DEPENDENT, Factor, Partial};
+use crate::{Control, Inference, Levels, Permutation, Resampling, Sample, Undefined, permutations};
+
+enum Column {
+    Line(Ranker),
+    Spline(Ranker),
+    Dummy(Vec<f64>),
+    OutcomeMean(Levels, Vec<f64>),
+}
+
+/// A sample with its rows gathered by stratum, and its columns ready to be ranked.
+pub struct Ranked {
+    /// The controls, then the predictor, then the outcome.
+    columns: Vec<Column>,
+    strata: Vec<Range<usize>>,
+    clusters: Levels,
+}
+
+impl Ranked {
+    pub fn new(sample: &Sample) -> Self {
+        let members = sample.strata.members();
+        let order = members.concat();
+        let values = |values: &[f64]| order.iter().map(|&row| values[row]).collect::<Vec<_>>();
+        let levels = |levels: &Levels| Levels {
+            of_row: order.iter().map(|&row| levels.of_row[row]).collect(),
+            count: levels.count,
+        };
+        let ranker = |column: &[f64]| Ranker::new(&values(column));
+
+        let mut columns = Vec::new();
+        for control in &sample.controls {
+            match control {
+                Control::Line(column) => columns.push(Column::Line(ranker(column))),
+                Control::Spline(column) => columns.push(Column::Spline(ranker(column))),
+                Control::Dummies(of) => columns.extend(levels(of).dummies().map(Column::Dummy)),
+                Control::OutcomeMean(of) => {
+                    columns.push(Column::OutcomeMean(levels(of), values(&sample.outcome)));
+                }
+            }
+        }
+        columns.extend([&sample.predictor, &sample.outcome].map(|own| Column::Line(ranker(own))));
+        let strata = members.iter().scan(0, |end, rows| {
+            *end += rows.len();
+            Some(*end - rows.len()..*end)
+        });
+        Self { columns, strata: strata.collect(), clusters: levels(&sample.clusters) }
+    }
+
+    /// The partial Spearman: the correlation of the adjusted ranks of outcome and predictor.
+    pub fn correlation(&self) -> Result<f64, Undefined> {
+        Ok(self.fit(&vec![1.0; self.clusters.count])?.correlation())
+    }
+
+    /// With its interval over clusters. The jackknife works in Fisher's z.
+    pub fn partial_spearman(&self, resampling: Resampling) -> Result<Inference, Undefined> {
+        let rho = |copies: &[f64]| Ok(self.fit(copies)?.correlation());
+        if resampling != Resampling::Jackknife {
+            return resampling.infer(self.clusters.count, rho);
+        }
+        let fisher = |copies: &[f64]| Ok(rho(copies)?.clamp(-1.0 + 1e-12, 1.0 - 1e-12).atanh());
+        let z = resampling.infer(self.clusters.count, fisher)?;
+        Ok(Inference { estimate: z.estimate.tanh(), ci95: z.ci95.map(f64::tanh), ..z })
+    }
+
+    /// The predictor's least-squares slope, with all numeric columns ranked.
+    pub fn rank_fit(&self, resampling: Resampling) -> Result<Inference, Undefined> {
+        resampling.infer(self.clusters.count, |copies| Ok(self.fit(copies)?.slope()))
+    }
+
+    /// A two-sided test of the partial Spearman of a sample with one stratum, which shuffles the
+    /// predictor by cluster.
+    pub fn shuffle_test(&self, draws: usize, seed: u64) -> Result<Permutation, Undefined> {
+        let (observed, rows) = (self.correlation()?, self.clusters.of_row.len());
+        let (columns, factor) = self.adjusted(&vec![1.0; rows]);
+        let [controls @ .., predictor, outcome] = &columns[..] else { unreachable!() };
+        // A column's lengths along an orthonormal basis of the controls.
+        let explained = |column: &[f64]| {
+            let mut lengths: Vec<f64> = controls.iter().map(|other| dot(other, column)).collect();
+            factor.forward_substitute(&mut lengths);
+            lengths
+        };
+        let of_outcome = explained(outcome);
+        let outcome_left = dot(outcome, outcome) - dot(&of_outcome, &of_outcome);
+        let squares = dot(predictor, predictor);
+        let null = permutations(&self.clusters, &Levels::single(rows), draws, seed, |order| {
+            let shuffled: Vec<f64> = order.iter().map(|&row| predictor[row]).collect();
+            let lengths = explained(&shuffled);
+            let left = squares - dot(&lengths, &lengths);
+            let shared = dot(&shuffled, outcome) - dot(&lengths, &of_outcome);
+            (left > DEPENDENT * squares).then(|| shared.abs() / (left * outcome_left).sqrt())
+        });
+        Permutation::of(observed.abs(), null)
+    }
+
+    fn fit(&self, copies_of_cluster: &[f64]) -> Result<Partial, Undefined> {
+        let copies = self.clusters.spread(copies_of_cluster);
+        let present = |rows: &&Range<usize>| copies[(*rows).clone()].iter().any(|&c| c > 0.0);
+        let spare_rows =
+            copies.iter().sum::<f64>() - self.strata.iter().filter(present).count() as f64;
+        self.adjusted(&copies).1.partial(spare_rows)
+    }
+
+    /// The ranked columns less their strata's means, and their factor.
+    fn adjusted(&self, copies: &[f64]) -> (Vec<Vec<f64>>, Factor) {
+        let ones = |rows: &Range<usize>| copies[rows.clone()].iter().sum::<f64>();
+        let sizes: Vec<f64> = self.strata.iter().map(ones).collect();
+        let size: f64 = sizes.iter().sum();
+        let mut columns = Vec::new();
+        for column in &self.columns {
+            match column {
+                Column::Line(ranker) => columns.push(ranker.ranks(copies)),
+                Column::Spline(ranker) => {
+                    let knots = KNOTS.map(|p| 1.0 + p * (size - 1.0));
+                    columns.extend(spline(ranker.ranks(copies), knots));
+                }
+                Column::Dummy(values) => columns.push(values.clone()),
+                Column::OutcomeMean(levels, outcome) => {
+                    let (means, sizes) = level_means(levels, outcome, copies);
+                    columns.push(levels.spread(&Ranker::new(&means).ranks(&sizes)));
+                }
+            }
+        }
+
+        let (mut products, mut floors) = (Vec::new(), Vec::new());
+        for index in 0..columns.len() {
+            let mut between = 0.0;
+            for (rows, size) in self.strata.iter().zip(&sizes) {
+                let values = &mut columns[index][rows.clone()];
+                let mean = dot(values, &copies[rows.clone()]) / size.max(1.0);
+                values.iter_mut().for_each(|value| *value -= mean);
+                between += size * mean * mean;
+            }
+            let counted: Vec<f64> = columns[index].iter().zip(copies).map(|(v, c)| v * c).collect();
+            products.extend(columns[..=index].iter().map(|other| dot(other, &counted)));
+            floors.push(DEPENDENT * (between + products[products.len() - 1]));
+        }
+        (columns, Factor::of(products, &floors))
+    }
+}

@@ -1,0 +1,76 @@
+//! Results as the terminal shows them.
+
+pub mod analysis;
+pub mod gate;
+
+use std::io::Write;
+
+use anyhow::Result;
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+use spillway_study::duration_in_words;
+use spillway_study::view::{Quote, RunReport, TextTable};
+
+/// Unlike `println!`, this does not panic when the reader has gone.
+pub fn print(text: &str) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+pub fn result<T: Serialize>(value: &T, json: bool, in_words: fn(&T) -> String) -> Result<()> {
+    print(&if json { serde_json::to_string_pretty(value)? } else { in_words(value) })
+}
+
+pub fn quote(quote: &Quote) -> String {
+    [
+        format!("The study `{}` passes its checks.", quote.study),
+        format!(
+            "  Cells          {}, with a panel chosen from {} candidates",
+            quote.cells, quote.candidates
+        ),
+        format!("  Base rows      {} ({} cached)", quote.base_rows, quote.base_rows_cached),
+        format!("  Trained rows   {} ({} cached)", quote.trained_rows, quote.trained_rows_cached),
+        format!("  To train       {} adapters", quote.adapters_to_train),
+        format!(
+            "  Time           up to {} on this machine's CPU, if every answer runs to its cap",
+            duration_in_words(quote.seconds_at_most)
+        ),
+        format!("  Money          ${:.2}", quote.dollars),
+    ]
+    .join("\n")
+}
+
+pub fn report(report: &RunReport) -> String {
+    let outcome = match (&report.analysis, report.stages.last()) {
+        (Some(analysis), _) => analysis::matched_in_brief(analysis),
+        (None, Some((stage, found))) => format!("Stopped after {}. {found}", stage.id()),
+        (None, None) => String::new(),
+    };
+    let faults = report.gate.iter().flat_map(|gate| gate.faults());
+    paragraphs([outcome, list("Warnings", faults.chain(report.warnings.iter().cloned()))])
+}
+
+/// Those that are not empty, with a blank line between them.
+fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n\n")
+}
+
+/// Empty if there are no items.
+fn list(title: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let lines =
+        items.into_iter().map(|item| format!("\n- {}.", item.as_ref().trim_end_matches('.')));
+    let lines = String::from_iter(lines);
+    if lines.is_empty() { lines } else { format!("{title}{lines}") }
+}
+
+fn table(text: &TextTable) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).add_rows(text.rows.clone());
+    table.set_header(text.headings.iter().map(|heading| heading.trim_start_matches('#')));
+    for (column, heading) in table.column_iter_mut().zip(&text.headings) {
+        column.set_padding((2, 0));
+        if heading.starts_with('#') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    format!("{}\n{}\n  {}", text.title, table.trim_fmt(), text.note)
+}
