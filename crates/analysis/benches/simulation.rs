@@ -63,11 +63,12 @@ fn planted(world: Matched, rho: f64) -> Matched {
     with(odds(rho) * odds(rho) / odds(found))
 }
 
-fn worlds() -> [(&'static str, Matched); 7] {
+fn worlds() -> [(&'static str, Matched); 8] {
     let curved =
         |world: Matched, curve| Matched { curve, entanglement: CURVED.entanglement, ..world };
     [
         ("100 contexts", PLAIN),
+        ("50 personas × 2 variants", Matched { variants: 2, ..PERSONAS }),
         ("25 personas × 4 variants", PERSONAS),
         ("10 personas × 4 variants", Matched { contexts: 40, ..PERSONAS }),
         (
@@ -106,7 +107,9 @@ fn false_positives(count: u64) {
 }
 
 fn power_and_coverage(count: u64) {
-    println!("| World | True ρ | Found | Both shifts | ρ | Held-out gain | Tobit | Rank fit |");
+    println!(
+        "| World | True ρ | ρ significant | Found | Both shifts | ρ | Held-out gain | Tobit | Rank fit |"
+    );
     let all_in_context = (
         "100 contexts, all noise shared by a context's cells",
         Matched { context_noise: 1.0, ..PLAIN },
@@ -122,6 +125,7 @@ fn power_and_coverage(count: u64) {
         }
         let columns = [
             number(rho, 2),
+            share(&found, |study| margin(study).holm_p.is_some_and(|p| p < 0.05)),
             share(&found, |study| margin(study).effect == Effect::Positive),
             share(&found, |(verdict, _)| verdict.id == VerdictId::OverlapTerm),
             coverage(&found, Some(rho), |study| margin(study).partial_spearman),

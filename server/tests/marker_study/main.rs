@@ -5,6 +5,7 @@
 mod bad_input;
 mod demo;
 mod engine;
+#[path = "../lab/mod.rs"]
 mod lab;
 mod python;
 mod resume;

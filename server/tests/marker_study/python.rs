@@ -2,7 +2,6 @@
 //! that has them, and `SPILLWAY_PEER` the folder of the peer pipeline.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
 use spillway_engine::{AdapterFiles, Engine, Settings, Trainer};
@@ -11,30 +10,23 @@ use spillway_study::job::TrainingRow;
 use spillway_study::{Location, Recipe};
 
 use crate::engine::open_model;
-use crate::lab::{Lab, MODEL, SMALL_STUDY, json_lines, repository, succeeds};
+use crate::lab::{Lab, MODEL, SMALL_STUDY, repository};
 
 const TOLERANCE: f64 = 1e-3;
-
-fn python(lab: &Lab, script: &Path, arguments: &str) -> Vec<Value> {
-    let interpreter = std::env::var_os("SPILLWAY_PYTHON").unwrap_or("python3".into());
-    json_lines(&succeeds(
-        Command::new(interpreter).arg(script).args(arguments.split(' ')).current_dir(lab.path("")),
-    ))
-}
 
 fn peer(lab: &Lab, arguments: &str) -> Vec<Value> {
     let folder =
         std::env::var_os("SPILLWAY_PEER").expect("SPILLWAY_PEER must name the folder of peer.py");
-    python(lab, &PathBuf::from(folder).join("peer.py"), arguments)
+    lab.python(&PathBuf::from(folder).join("peer.py"), arguments)
 }
 
 fn oracle(lab: &Lab, arguments: &str) -> Value {
-    python(lab, &repository().join("server/tests/marker_study/oracle.py"), arguments).remove(0)
+    lab.python(&repository().join("server/tests/marker_study/oracle.py"), arguments).remove(0)
 }
 
 fn tiny_job(shape: &str) -> Lab {
     let lab = Lab::new();
-    python(&lab, &repository().join("benchmarks/random_models.py"), &format!("{shape} ."));
+    lab.python(&repository().join("benchmarks/random_models.py"), &format!("{shape} ."));
     lab
 }
 

@@ -9,6 +9,7 @@ mod test;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use spillway_stats::holm;
 use spillway_study::InputError;
 use spillway_study::plan::{AnalysisPlan, VerdictId};
@@ -19,7 +20,7 @@ use self::prepare::{Prepared, check_parent};
 use self::test::Test;
 use crate::GateOutcome;
 use crate::evidence::{Coverage, Gaps, clusters, low_power};
-use crate::frame::{Frame, Record, distinct, has};
+use crate::frame::{Frame, Record, distinct, has, values};
 use spillway_study::columns::{PRIOR, SIMILARITY};
 
 type Outcomes = BTreeMap<Outcome, OutcomeStatistics>;
@@ -50,7 +51,11 @@ fn conclude<'a>(
         outcomes.chain([SIMILARITY, PRIOR]).chain(plan.controls.iter().map(String::as_str));
     let coverage = Coverage::of(&rows, &Vec::from_iter(needed), *own_panels, plan.procedure)?;
     let conclusion = Conclusion::of(&rows, *family, "", plan);
-    let verdict = coverage.qualify(conclusion.verdict(), VerdictId::Indeterminate);
+    let mut verdict = coverage.qualify(conclusion.verdict(), VerdictId::Indeterminate);
+    if verdict.row.is_some() && values(&rows, SIMILARITY).into_iter().all_equal() {
+        let reason = "similarity does not vary, so nothing can be said of what it accounts for";
+        verdict = Verdict::withheld(VerdictId::Indeterminate, reason);
+    }
     Ok((conclusion, coverage, verdict))
 }
 

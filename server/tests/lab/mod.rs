@@ -1,5 +1,8 @@
 //! A scratch folder in which to use `spillway` as a researcher would.
 
+// Each test target uses a different part.
+#![allow(dead_code)]
+
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -77,11 +80,24 @@ impl Lab {
     }
 
     pub fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&succeeds(&mut self.command(line))).unwrap()
+        serde_json::from_str(&self.prints(line)).unwrap()
     }
 
     pub fn rows(&self, line: &str) -> Vec<Value> {
-        json_lines(&succeeds(&mut self.command(line)))
+        json_lines(&self.prints(line))
+    }
+
+    pub fn prints(&self, line: &str) -> String {
+        succeeds(&mut self.command(line))
+    }
+
+    /// The lines of JSON that a script prints.
+    pub fn python(&self, script: &Path, arguments: &str) -> Vec<Value> {
+        let interpreter = std::env::var_os("SPILLWAY_PYTHON").unwrap_or("python3".into());
+        let mut command = Command::new(interpreter);
+        json_lines(&succeeds(
+            command.arg(script).args(arguments.split(' ')).current_dir(&self.folder),
+        ))
     }
 
     /// What the command says on stderr as it exits with `code`.
