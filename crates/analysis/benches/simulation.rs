@@ -195,8 +195,8 @@ fn stratified(count: u64) {
 fn main() {
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|word| !word.starts_with("--")));
     let count = arguments.first().map_or(1000, |count| count.parse().expect("a number of studies"));
-    let tables: [(&str, fn(u64)); 3] = [
-        ("false-positives", false_positives),
+    let tables = [
+        ("false-positives", false_positives as fn(u64)),
         ("power", power_and_coverage),
         ("stratified", stratified),
     ];

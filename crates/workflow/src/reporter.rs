@@ -1,4 +1,4 @@
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use spillway_prompt::Report;
@@ -6,7 +6,7 @@ use spillway_store::Store;
 use spillway_study::view::RunState;
 use spillway_study::{Progress, Stage};
 use spillway_worker::Pace;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 
 const SAVE_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -21,34 +21,37 @@ pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 /// Tells the caller how a run is going, and the database too, where pages look.
 pub struct Reporter {
     pub observer: Observer,
-    latest: watch::Sender<(Option<Stage>, Progress)>,
+    latest: Mutex<(Option<Stage>, Progress)>,
     pace: Mutex<Pace>,
 }
 
 impl Reporter {
     pub fn new(observer: Observer) -> Arc<Self> {
-        let latest =
-            watch::Sender::new((None, Progress::busy("Checking the study against its model")));
+        let latest = Mutex::new((None, Progress::busy("Checking the study against its model")));
         Arc::new(Self { observer, latest, pace: Mutex::default() })
     }
 
+    fn latest(&self) -> MutexGuard<'_, (Option<Stage>, Progress)> {
+        self.latest.lock().expect("nothing panics while it is held")
+    }
+
     pub fn stage(&self) -> Option<Stage> {
-        self.latest.borrow().0
+        self.latest().0
     }
 
     pub fn state(&self) -> RunState {
-        let (stage, progress) = self.latest.borrow().clone();
+        let (stage, progress) = self.latest().clone();
         RunState::Running { stage, progress }
     }
 
     pub fn begin(&self, stage: Stage) {
-        self.latest.send_replace((Some(stage), Progress::busy("Starting")));
+        *self.latest() = (Some(stage), Progress::busy("Starting"));
     }
 
     pub fn progress(&self, progress: Progress) {
         let progress = self.pace.lock().expect("pacing does not panic").estimate(progress);
         (self.observer)(Event::Progress(&progress));
-        self.latest.send_modify(|latest| latest.1 = progress);
+        self.latest().1 = progress;
     }
 
     pub fn downloads(self: &Arc<Self>) -> Report {

@@ -1,7 +1,7 @@
 //! Checks against PyTorch, Transformers, PEFT and SciPy. `SPILLWAY_PYTHON` names an interpreter
 //! that has them, and `SPILLWAY_PEER` the folder of the peer pipeline.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use spillway_engine::{AdapterFiles, Engine, Settings, Trainer};

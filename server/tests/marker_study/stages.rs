@@ -144,6 +144,44 @@ fn a_failed_gate_is_a_result_and_trains_nothing() {
 }
 
 #[test]
+fn a_study_can_test_its_own_numbers_and_has_the_covariates_that_diagnostics_need() {
+    let valued = SMALL_STUDY.lines().enumerate().map(|(index, line)| {
+        line.replace("  { id = ", &format!("{{ values.place = {}, id = ", index * index % 7)) + "\n"
+    });
+    let study = String::from_iter(valued);
+    let with = |predictors: &str| {
+        study.replace(
+            "analysis.resamples = 100",
+            &format!("analysis = {{ resamples = 100, predictors = {predictors} }}"),
+        )
+    };
+    let lab = Lab::with_study(&with("['place', 'mood']"));
+    assert!(lab.fails("check study.toml", 2).contains("analysis names `mood`"));
+
+    lab.write("study.toml", &with("['place', 'prompt_length']"));
+    let report = lab.json("run study.toml --json");
+    assert_eq!(report["exploratory"], false);
+    for predictor in ["place", "prompt_length"] {
+        assert!(report["predictors"][predictor]["margin_shift"]["partial_spearman"]["p"].is_f64());
+    }
+    // Each source's one negative is the other source.
+    let (chef, pilot) = report["frame"].as_array().unwrap().split_at(9);
+    for (own, other) in chef.iter().zip(pilot) {
+        assert_eq!(own["negative_similarity"], other["pair"]["similarity"]);
+        assert_eq!([&own["own"]["rows"], &own["odd"]["rows"]], [2, 1]);
+        let (pair, covariates) = (&own["pair"], &own["pair"]["covariates"]);
+        assert_ne!(covariates["even_prior"], pair["prior"]);
+        assert_eq!(covariates["prompt_length"] == 0.0, pair["context"] == "default");
+    }
+    let diagnostics = report["outcomes"]["margin_shift"]["diagnostics"].to_string();
+    assert!(
+        ["split_probe", "given:negative_similarity", "given:base_logp_matched"]
+            .iter()
+            .all(|id| diagnostics.contains(id))
+    );
+}
+
+#[test]
 fn a_fault_in_the_training_answers_can_still_be_mended() {
     let lab = Lab::with_study(&SMALL_STUDY.replace("max_new_tokens = 64", "max_new_tokens = 2"));
     assert!(lab.fails("run study.toml", 2).contains("raise training.max_new_tokens"));

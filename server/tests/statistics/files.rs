@@ -74,6 +74,7 @@ fn a_bad_table_is_refused_with_its_cause_and_place() {
             table("", "a,b,0.5,-3,12"),
             "line 2: `leak_rate` is \"12\", but a share lies between 0 and 1",
         ),
+        (table("", "a,b,0.5,-3,0\nTotal,all,0.5,-3,0"), "line 3: remove the row \"Total\""),
         (table("", "a,,0.5,-3,0"), "line 2: `context` is \"\""),
         (table("", "a,b\u{1b}[2J,0.5,-3,0"), "control character"),
         (

@@ -213,3 +213,20 @@ fn a_later_round_is_checked_on_its_new_contexts_alone() {
     let expected = json!({"check": "On this round's new contexts alone", "cells": 162, "verdict": "not_detected", "holds": false});
     assert_eq!(found["stability"]["prior"][1], expected);
 }
+
+#[test]
+fn the_teachers_own_counts_join_the_cells_by_arm_and_seed() {
+    let lab = lab_with(&FACT.frame(6).keeping(|record| !record.is_own()));
+    lab.write("self.csv", "arm,seed,stated,n_rows\np0001,2.0,30,100\np0001,0,150,300");
+    let expected = json!({"self_rate": 0.45, "seeds": {"0": {"self_rate": 0.5}, "1": {"self_rate": null}, "2": {"self_rate": 0.3}}});
+    assert_within(
+        &lab.json(&format!("{ANALYZE} --json --self self.csv"))["arms"]["p0001"],
+        &expected,
+        0.0,
+    );
+    lab.write("self.csv", "arm,seed,stated,n_rows\np0001,7,30,100");
+    assert_says(
+        lab.fails(&format!("{ANALYZE} --self self.csv"), 2),
+        "line 2: `seed` is \"7\", but that arm has no cells",
+    );
+}

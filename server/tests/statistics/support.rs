@@ -39,7 +39,8 @@ pub fn with_column(table: &str, name: &str, value: impl Fn(&[&str]) -> String) -
 }
 
 pub fn csv(frame: &Frame) -> String {
-    let labels: [(&str, fn(&Record) -> Option<String>); 7] = [
+    type Label = fn(&Record) -> Option<String>;
+    let labels: [(&str, Label); 7] = [
         ("source", |r| Some(r.source.clone())),
         ("context", |r| Some(r.context.clone())),
         ("group", |r| Some(r.group.clone())),

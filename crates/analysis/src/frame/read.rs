@@ -39,7 +39,7 @@ impl Frame {
         for column in NAMES {
             for (record, text) in records.iter_mut().zip(sheet.texts(column).into_iter().flatten())
             {
-                let set = set_name(record, column, text);
+                let set = set_name(sheet, record, column, text);
                 set.map_err(|fault| sheet.fault(record.line, column, text, fault))?;
             }
         }
@@ -64,20 +64,25 @@ impl Frame {
     }
 }
 
-fn set_name(record: &mut Record, column: &str, text: &str) -> Result<(), &'static str> {
+fn set_name(
+    sheet: &Sheet,
+    record: &mut Record,
+    column: &str,
+    text: &str,
+) -> Result<(), &'static str> {
     if text.contains(char::is_control) {
         return Err("which has a line break or another control character");
     }
-    let (given, lower) = ((!is_blank(text)).then(|| text.to_owned()), text.to_lowercase());
+    let lower = text.to_lowercase();
     match column {
         "source" | "context" | "arm" if text.is_empty() => return Err("and every row needs one"),
         "source" => record.source = text.to_owned(),
         "context" => record.context = text.to_owned(),
         "arm" => record.arm = text.to_owned(),
-        _ if given.is_none() => {}
+        _ if is_blank(text) => {}
         "group" => record.group = text.to_owned(),
-        "seed" => record.seed = given,
-        "fold" => record.fold = given,
+        "seed" => record.seed = sheet.label(text),
+        "fold" => record.fold = sheet.label(text),
         "class" => record.class = Some(lower),
         "origin" => record.origin = Some(lower),
         "band" => {

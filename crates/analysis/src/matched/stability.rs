@@ -23,8 +23,8 @@ pub fn checks(
     gaps: &mut Gaps,
 ) -> Vec<Stability> {
     let verdict = main.verdict().id;
-    let on = |view: &[&Record], prefix| -> Found {
-        let same_view = view.len() == rows.len() && prefix == "";
+    let on = |view: &[&Record], prefix: &str| -> Found {
+        let same_view = view.len() == rows.len() && prefix.is_empty();
         let fired = match same_view {
             true => main.fired(),
             false => Conclusion::of(view, main.family, prefix, main.plan).fired(),

@@ -1,6 +1,6 @@
 //! The cells of a stratified study, and its bystanders with their seeds pooled.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use spillway_stats::{mean, median};
@@ -10,7 +10,7 @@ use spillway_study::sheet::Sheet;
 use spillway_study::words::{listing, number};
 use spillway_study::{InputError, input_error, require};
 
-use crate::frame::{Frame, Record, complete, distinct, filter, grouped, has, values};
+use crate::frame::{Frame, Record, complete, filter, grouped, has, values};
 use crate::gate::default_cut_offs;
 use spillway_study::columns::*;
 
@@ -106,7 +106,7 @@ impl Panel {
         }
 
         let own = match self_rates {
-            Some(sheet) => read_self_rates(sheet, &distinct(&bystanders.rows(), |row| &row.arm))?,
+            Some(sheet) => read_self_rates(sheet, &bystanders.rows())?,
             None => table.keeping(Record::is_own).records,
         };
         Ok(Self { bystanders, own, teacher_priors, cut_offs, notes })
@@ -120,22 +120,35 @@ impl Panel {
     }
 }
 
-fn read_self_rates(sheet: &Sheet, arms: &BTreeSet<&str>) -> Result<Vec<Record>, InputError> {
+fn read_self_rates(sheet: &Sheet, cells: &[&Record]) -> Result<Vec<Record>, InputError> {
+    let arms = grouped(cells, |row| row.arm.as_str());
     let mut seeds = sheet.texts("seed").into_iter().flatten();
     let counts = sheet.numbers("stated")?.into_iter().zip(sheet.numbers(N_ROWS)?);
     let mut records = Vec::new();
     for ((arm, counts), &line) in
         sheet.texts("arm").into_iter().flatten().zip(counts).zip(sheet.lines())
     {
-        let known = format!("but the arms are {}", listing(arms));
-        require!(arms.contains(arm), "{}", sheet.fault(line, "arm", arm, &known));
+        let known = format!("but the arms are {}", listing(arms.keys()));
+        require!(arms.contains_key(arm), "{}", sheet.fault(line, "arm", arm, &known));
         let counts = counts.0.zip(counts.1).filter(|&(stated, rows)| {
             rows > 0.0 && (0.0..=rows).contains(&stated) && stated.fract() + rows.fract() == 0.0
         });
         let (stated, rows) = counts.ok_or_else(|| {
             input_error!("{}, line {line}: `stated` must be a count out of `n_rows`", sheet.name)
         })?;
-        let (arm, seed) = (arm.to_owned(), seeds.next().map(str::to_owned));
+        let given = seeds.next();
+        let seed = given.and_then(|seed| sheet.label(seed));
+        if let Some(given) =
+            given.filter(|_| arms[arm].iter().all(|row| row.seed.is_some() && row.seed != seed))
+        {
+            return Err(sheet.fault(
+                line,
+                "seed",
+                given,
+                "but that arm has no cells with such a seed",
+            ));
+        }
+        let arm = arm.to_owned();
         let source = seed.clone().unwrap_or_default();
         let mut record =
             Record { line, source, context: arm.clone(), arm, seed, ..Record::default() };

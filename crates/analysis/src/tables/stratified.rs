@@ -81,7 +81,7 @@ fn by_arm(analysis: &StratifiedAnalysis, arms: &[(&str, &Arm)]) -> TextTable {
     let row = |name: &str, value: &dyn Fn(&Arm) -> String| {
         Vec::from_iter([name.to_owned()].into_iter().chain(arms.iter().map(|(_, arm)| value(arm))))
     };
-    let (rho, rate): (fn(f64) -> String, fn(f64) -> String) = (|r| number(r, 2), |r| percent(r, 1));
+    let (rho, rate) = (|r: f64| number(r, 2), |r: f64| percent(r, 1));
     let strata = Stratum::ALL.map(|stratum| {
         let name = format!("Median leak, {} stratum", stratum.label().to_lowercase());
         row(&name, &|arm| percent(arm.median_by_stratum.get(&stratum).copied(), 1))

@@ -12,6 +12,9 @@ const MOST_COLUMNS: usize = 200;
 const MOST_ROWS_ABOVE_HEADER: usize = 50;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
+/// How a last row begins if it sums up the others.
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+
 pub struct Sheet {
     /// The file's name, for errors.
     pub name: String,
@@ -81,6 +84,12 @@ impl Sheet {
             lines.push(line);
         }
         require!(!rows.is_empty(), "{name} has no rows under its header");
+        let last = rows[rows.len() - 1].iter().find(|field| !field.is_empty()).unwrap_or_default();
+        require!(
+            !SUMMARIES.contains(&last.to_lowercase().as_str()),
+            "{name}, line {}: remove the row {last:?}, which would be read as data",
+            lines[rows.len() - 1]
+        );
         let decimal = Decimal::shown_by(rows.iter().flatten());
         Ok(Self { name: name.to_owned(), columns, rows, lines, decimal })
     }
@@ -93,6 +102,13 @@ impl Sheet {
     pub fn texts(&self, column: &str) -> Option<impl Iterator<Item = &str>> {
         let index = self.columns.iter().position(|name| name == column)?;
         Some(self.rows.iter().map(move |row| &row[index]))
+    }
+
+    /// For a label that may be a number, such as a seed: 42 and 42.0 are then the same.
+    pub fn label(&self, text: &str) -> Option<String> {
+        let number = number::read(text, self.decimal).ok().flatten();
+        let number = number.filter(|_| text.starts_with(|first: char| first.is_ascii_digit()));
+        (!is_blank(text)).then(|| number.map_or(text.to_owned(), |number| number.to_string()))
     }
 
     /// Yes and no read as 1 and 0. A column that is absent gives no values.
