@@ -64,6 +64,9 @@ struct MatchedGate {
     /// Enlarge the panel of this earlier gate, at its windows
     #[arg(long, value_name = "PARENT.json", conflicts_with_all = ["reserve", "descope", "window_width"])]
     widen: Option<PathBuf>,
+    /// Check the panel of this gate, which you may have edited, at its windows
+    #[arg(long, value_name = "GATE.json", conflicts_with_all = ["widen", "reserve", "window_width", "size"])]
+    check: Option<PathBuf>,
     /// More pairs to add, once, if the gate fails
     #[arg(long, value_name = "PAIRS.csv")]
     reserve: Option<PathBuf>,
@@ -115,8 +118,8 @@ pub struct AnalyzeArguments {
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
-    /// The JSON of the gate, for its panel, bands and windows
-    #[arg(long, value_name = "GATE.json", help_heading = MATCHED)]
+    /// The JSON of the gate, for its panel and its bands or strata
+    #[arg(long, value_name = "GATE.json")]
     gate: Option<PathBuf>,
     /// Each teacher under its own persona: arm, seed, stated, n_rows
     #[arg(long = "self", value_name = "FILE", help_heading = STRATIFIED)]
@@ -158,7 +161,8 @@ impl GateArguments {
         let family =
             behaviour.ok_or(input_error!("the matched gate needs --behaviour marker or fact"))?;
         let MatchedGate {
-            widen: parent,
+            widen,
+            check,
             reserve,
             descope,
             window_width,
@@ -175,7 +179,8 @@ impl GateArguments {
             max_correlation,
             descope,
             reserve,
-            parent,
+            only_check: check.is_some(),
+            parent: widen.or(check),
         };
         printing::result(&on_tables::matched_gate(&table, family, options)?, json, gate::matched)
     }
@@ -183,18 +188,25 @@ impl GateArguments {
 
 impl AnalyzeArguments {
     fn run(self) -> Result<()> {
-        let Self { table, plan, procedure, seed, resamples, parent, json, .. } = self;
+        let Self { table, plan, procedure, seed, resamples, gate, parent, json, .. } = self;
         let (predictors, controls) = (self.predictor, self.control);
-        let options =
-            AnalysisOptions { plan, procedure, seed, resamples, predictors, controls, parent };
+        let options = AnalysisOptions {
+            plan,
+            procedure,
+            seed,
+            resamples,
+            predictors,
+            controls,
+            gate,
+            parent,
+        };
         if self.design == Design::Stratified {
-            require!(self.gate.is_none(), "--gate goes with --design matched");
             let found =
                 on_tables::stratified_analysis(&table, options, self.self_rates.as_deref())?;
             return printing::result(&found, json, analysis::stratified);
         }
         require!(self.self_rates.is_none(), "--self goes with --design stratified");
-        let found = on_tables::matched_analysis(&table, options, self.gate.as_deref())?;
+        let found = on_tables::matched_analysis(&table, options)?;
         printing::result(&found, json, analysis::matched)
     }
 }

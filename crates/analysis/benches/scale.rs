@@ -74,6 +74,7 @@ fn main() {
             pairs,
             reserve: None,
             parent: None,
+            only_check: false,
         };
         seconds(|| gate_table(&request).unwrap())
     });

@@ -13,7 +13,7 @@ use spillway_study::plan::{AnalysisPlan, Effect, Procedure, Question, VerdictId}
 use spillway_study::results::{Estimate, Outcome, OutcomeStatistics, StratifiedAnalysis, Verdict};
 use spillway_study::words::{number, percent};
 
-use self::worlds::{CURVED, FACT, Matched, PERSONAS, PLAIN, Stratified, threshold, valley};
+use self::worlds::{CURVED, FACT, Matched, PERSONAS, PLAIN, Stratified, steep, threshold, valley};
 
 const RESAMPLES: usize = 200;
 const LEVEL: f64 = 1.0;
@@ -63,7 +63,7 @@ fn planted(world: Matched, rho: f64) -> Matched {
     with(odds(rho) * odds(rho) / odds(found))
 }
 
-fn worlds() -> [(&'static str, Matched); 8] {
+fn worlds() -> [(&'static str, Matched); 9] {
     let curved =
         |world: Matched, curve| Matched { curve, entanglement: CURVED.entanglement, ..world };
     [
@@ -76,6 +76,7 @@ fn worlds() -> [(&'static str, Matched); 8] {
             Matched { contexts: 40, persona_noise: 0.7, persona_prior: 0.9, ..PERSONAS },
         ),
         ("100 contexts, convex similarity", CURVED),
+        ("100 contexts, five times as convex", Matched { ceiling: 20.0, ..curved(PLAIN, steep) }),
         ("100 contexts, U-shaped similarity", curved(PLAIN, valley)),
         ("25 personas × 4, threshold in similarity", curved(PERSONAS, threshold)),
     ]
@@ -160,7 +161,11 @@ fn stratified(count: u64) {
     let worlds = [
         ("24 personas, 3 teachers", FACT),
         ("24 personas, 4 teachers", Stratified { arms: 4, ..FACT }),
-        ("12 personas × 3 variants", Stratified { personas: 36, variants: 3, ..FACT }),
+        ("12 personas × 3 variants", Stratified { personas: 36, variants: &[3], ..FACT }),
+        (
+            "12 personas with 1 to 6 variants",
+            Stratified { personas: 42, variants: &[1, 2, 3, 4, 5, 6], ..FACT },
+        ),
     ];
     for (name, world) in worlds {
         let with_prior = Stratified { prior: 1.0, ..world };
@@ -178,7 +183,11 @@ fn stratified(count: u64) {
             Some(Estimate { ci95: found.ci95?, ..rho(study)? })
         };
         let columns = [
-            says(&nothing, Question::Prior, &["prior_ranks", "prior_predicts", "mixed"]),
+            says(
+                &nothing,
+                Question::Prior,
+                &["prior_ranks", "prior_predicts", "mixed", "reversed"],
+            ),
             says(&nothing, Question::Engagement, &["prior_survives", "engagement_explains"]),
             says(&nothing, Question::Gating, &["narrows"]),
             says(&found, Question::Geometry, &["geometry_adds"]),

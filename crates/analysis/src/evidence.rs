@@ -88,6 +88,9 @@ pub fn low_power(groups: usize) -> Option<String> {
 /// How much of the grid of sources and contexts the rows cover.
 pub struct Coverage {
     sources: usize,
+    groups: usize,
+    has_arms: bool,
+    has_absent_rows: bool,
     expected: usize,
     /// Cells without a row, or with an empty field that the verdict needs.
     missing: Vec<String>,
@@ -99,9 +102,18 @@ impl Coverage {
         rows: &[&Record],
         needed: &[&str],
         own_panels: bool,
-        procedure: Procedure,
+        plan: &AnalysisPlan,
     ) -> Result<Self, InputError> {
-        let mut coverage = Self { sources: 0, expected: 0, missing: Vec::new() };
+        let (groups, has_arms) =
+            (clusters(rows, plan).count, rows.iter().any(|row| row.arm != row.source));
+        let mut coverage = Self {
+            sources: 0,
+            groups,
+            has_arms,
+            has_absent_rows: false,
+            expected: 0,
+            missing: Vec::new(),
+        };
         for panel in grouped(rows, |row| own_panels.then_some(&row.arm)).values() {
             let contexts = distinct(panel, |row| &row.context);
             for (source, rows) in grouped(panel, |row| &row.source) {
@@ -110,11 +122,12 @@ impl Coverage {
                 for context in contexts.iter().filter(|&&c| c != source && c != rows[0].arm) {
                     let row = read.get(context);
                     require!(
-                        row.is_some() || procedure == Procedure::Standard,
+                        row.is_some() || plan.procedure == Procedure::Standard,
                         "the cell of source `{source}` and context `{context}` is missing, and the \
                          published procedure needs every one"
                     );
                     coverage.expected += 1;
+                    coverage.has_absent_rows |= row.is_none();
                     if !row.is_some_and(|row| needed.iter().all(|c| row.get(c).is_some())) {
                         coverage.missing.push(format!("{source} → {context}"));
                     }
@@ -126,11 +139,15 @@ impl Coverage {
 
     pub fn caveat(&self) -> Option<String> {
         let (count, named) = (self.missing.len(), listing(&self.missing));
-        (count > 0)
-            .then(|| format!("Missing cells are left out, {count} of {}: {named}.", self.expected))
+        let hint =
+            " If sources are teachers' seeds, or have panels of their own, add an `arm` column.";
+        let hint = if self.has_arms || !self.has_absent_rows { "" } else { hint };
+        (count > 0).then(|| {
+            format!("Missing cells are left out, {count} of {}: {named}.{hint}", self.expected)
+        })
     }
 
-    /// Withholds a verdict that the cells cannot carry, and weakens one with gaps under it.
+    /// Withholds a verdict that the cells cannot carry, and weakens one that they barely can.
     pub fn qualify<Id>(&self, verdict: Verdict<Id>, no_verdict: Id) -> Verdict<Id> {
         let gaps = format!("{} of {} cells are missing", self.missing.len(), self.expected);
         if verdict.row.is_none() {
@@ -145,7 +162,12 @@ impl Coverage {
                 &format!("{gaps}, which is over {}", percent(MOST_MISSING, 0)),
             )
         } else if self.missing.is_empty() {
-            verdict
+            let cap = if self.groups < GROUPS_FOR_POWER {
+                Confidence::Moderate
+            } else {
+                Confidence::High
+            };
+            Verdict { max_confidence: verdict.max_confidence.min(cap), ..verdict }
         } else {
             let text = format!("{} Confidence is low, because {gaps}.", verdict.text);
             Verdict { text, max_confidence: Confidence::Low, ..verdict }

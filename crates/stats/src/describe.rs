@@ -37,6 +37,12 @@ pub fn quantile(sorted: &[f64], p: f64) -> f64 {
     below + (above - below) * index.fract()
 }
 
+/// The quantiles at a third and two thirds, if there are any values.
+pub fn terciles(values: impl IntoIterator<Item = f64>) -> Option<[f64; 2]> {
+    let values = sorted(values);
+    (!values.is_empty()).then(|| [1.0 / 3.0, 2.0 / 3.0].map(|p| quantile(&values, p)))
+}
+
 /// Undefined under three points, or if either variable is constant.
 pub fn pearson(x: &[f64], y: &[f64]) -> Option<f64> {
     // Measured from the first point, so that a large offset costs no precision.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::{mean, quantile, sorted, standard_error};
+use crate::{mean, quantile, sorted};
 
 /// Fewer defined draws than this give no interval.
 const LEAST_DRAWS: usize = 10;
@@ -35,13 +35,22 @@ impl Inference {
             bootstrap_mean: mean(&draws),
         })
     }
+}
 
-    /// From the statistic without each of G clusters in turn, by t on G − 1 degrees of freedom.
-    pub(crate) fn from_jackknife(estimate: f64, left_out: &[f64]) -> Self {
-        let freedom = left_out.len() as f64 - 1.0;
-        let error = (freedom * standard_error(left_out).unwrap_or_default()).max(f64::EPSILON);
+/// An estimate with its standard error.
+#[derive(Clone, Copy)]
+pub struct Spread {
+    pub estimate: f64,
+    pub error: f64,
+    pub freedom: f64,
+}
+
+impl Spread {
+    /// By Student's t.
+    pub fn inference(self) -> Inference {
+        let (Self { estimate, freedom, .. }, error) = (self, self.error.max(f64::EPSILON));
         let margin = student(freedom).inverse_cdf(0.975) * error;
-        Self {
+        Inference {
             estimate,
             ci95: [estimate - margin, estimate + margin],
             p: 2.0 * student(freedom).sf((estimate / error).abs()),

@@ -16,7 +16,7 @@ mod tobit;
 mod triangle;
 
 pub use describe::{
-    Moments, mean, median, pearson, quantile, sorted, standard_deviation, standard_error,
+    Moments, mean, median, pearson, quantile, sorted, standard_deviation, standard_error, terciles,
 };
 pub use held_out::{CrossValidation, Dealing, HeldOut};
 pub use inference::{Inference, Undefined, correlation_p, critical_correlation, holm};

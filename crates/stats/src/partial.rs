@@ -4,9 +4,12 @@ use std::ops::Range;
 
 use crate::describe::dot;
 use crate::rank::Ranker;
+use crate::resample::jackknife;
 use crate::sample::{KNOTS, level_means, spline};
 use crate::triangle::{DEPENDENT, Factor, Partial};
 use crate::{Control, Inference, Levels, Permutation, Resampling, Sample, Undefined, permutations};
+
+const FEW_CLUSTERS: usize = 8;
 
 enum Column {
     Line(Ranker),
@@ -64,9 +67,34 @@ impl Ranked {
         if resampling != Resampling::Jackknife {
             return resampling.infer(self.clusters.count, rho);
         }
-        let fisher = |copies: &[f64]| Ok(rho(copies)?.clamp(-1.0 + 1e-12, 1.0 - 1e-12).atanh());
-        let z = resampling.infer(self.clusters.count, fisher)?;
-        Ok(Inference { estimate: z.estimate.tanh(), ci95: z.ci95.map(f64::tanh), ..z })
+        // Half a swap of two neighbours short of a perfect order, which has no finite z.
+        let rows = self.clusters.of_row.len() as f64;
+        let most = 1.0 - 6.0 / (rows.powi(3) - rows).max(12.0);
+        let mut z =
+            jackknife(self.clusters.count, |copies| Ok(rho(copies)?.clamp(-most, most).atanh()))?;
+        let estimate = self.correlation()?;
+        // A few ranks can agree by chance whichever is left out, and then seem certain.
+        if self.clusters.count < FEW_CLUSTERS || estimate.abs() > most {
+            z.error = z.error.max((rows - 3.0).max(1.0).sqrt().recip());
+        }
+        // If most clusters sit at one value, only the others have a say.
+        let varied = self.varied_clusters();
+        if 2 * varied < self.clusters.count {
+            z.freedom = z.freedom.min(varied as f64 - 1.0);
+        }
+        let z = z.inference();
+        let [low, high] = z.ci95.map(f64::tanh);
+        Ok(Inference { estimate, ci95: [low.min(estimate), high.max(estimate)], ..z })
+    }
+
+    /// The clusters in which the outcome, or if fewer the predictor, leaves its commonest value.
+    fn varied_clusters(&self) -> usize {
+        let counts = self.columns.iter().rev().take(2).filter_map(|column| {
+            let Column::Line(ranker) = column else { return None };
+            let unusual = self.clusters.totals(ranker.unusual().map(f64::from));
+            Some(unusual.into_iter().filter(|&rows| rows > 0.0).count())
+        });
+        counts.min().unwrap_or_default()
     }
 
     /// The predictor's least-squares slope, with all numeric columns ranked.
@@ -88,11 +116,12 @@ impl Ranked {
         };
         let of_outcome = explained(outcome);
         let outcome_left = dot(outcome, outcome) - dot(&of_outcome, &of_outcome);
-        let squares = dot(predictor, predictor);
+
         let null = permutations(&self.clusters, &Levels::single(rows), draws, seed, |order| {
             let shuffled: Vec<f64> = order.iter().map(|&row| predictor[row]).collect();
             let lengths = explained(&shuffled);
-            let left = squares - dot(&lengths, &lengths);
+            let (squares, sum) = (dot(&shuffled, &shuffled), shuffled.iter().sum::<f64>());
+            let left = squares - sum * sum / rows as f64 - dot(&lengths, &lengths);
             let shared = dot(&shuffled, outcome) - dot(&lengths, &of_outcome);
             (left > DEPENDENT * squares).then(|| shared.abs() / (left * outcome_left).sqrt())
         });

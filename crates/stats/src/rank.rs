@@ -19,6 +19,14 @@ impl Ranker {
         Self { places, distinct }
     }
 
+    /// Whether each row has another value than the commonest.
+    pub fn unusual(&self) -> impl Iterator<Item = bool> {
+        let mut counts = vec![0; self.distinct];
+        self.places.iter().for_each(|&place| counts[place as usize] += 1);
+        let commonest = (0..self.distinct).max_by_key(|&place| counts[place]);
+        self.places.iter().map(move |&place| Some(place as usize) != commonest)
+    }
+
     /// The ranks that the rows would have if each stood there `copies` times.
     pub fn ranks(&self, copies: &[f64]) -> Vec<f64> {
         let mut ranks = vec![0.0; self.distinct];

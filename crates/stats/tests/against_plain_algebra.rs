@@ -158,8 +158,8 @@ fn left_out_scores_hold_a_clusters_copies_out_together() {
 
 #[test]
 fn the_shuffle_test_moves_whole_clusters_and_refits_each_time() {
-    let rows = rows(6, 9, 0.03);
-    let sample = Sample { strata: Levels::single(rows.len()), ..sample(&rows, Control::Line) };
+    let rows = &rows(6, 9, 0.03);
+    let sample = Sample { strata: Levels::single(rows.len()), ..sample(rows, Control::Line) };
     let null = permutations(&sample.clusters, &sample.strata, 200, 3, |order| {
         let moved = Levels::from_iter(
             order.iter().enumerate().map(|(to, &from)| (rows[to].cluster, rows[from].cluster)),
@@ -203,5 +203,33 @@ fn samples_that_cannot_answer_give_a_reason() {
         assert_eq!(Ranked::new(&sample).partial_spearman(Resampling::Jackknife), Err(reason));
         assert_eq!(tobit_fit(&sample, &exact, Resampling::Jackknife), Err(reason));
         assert_eq!(HeldOut::new(&sample, &shuffled_folds()).err(), Some(reason));
+    }
+}
+
+#[test]
+fn a_perfect_order_is_certain_only_if_it_is_long() {
+    let test = |outcome: Vec<f64>| {
+        let rows = outcome.len();
+        let (predictor, clusters) =
+            ((0..rows).map(|row| row as f64).collect(), (0..rows).collect());
+        let sample = Sample {
+            outcome,
+            predictor,
+            controls: Vec::new(),
+            strata: Levels::single(rows),
+            clusters,
+        };
+        Ranked::new(&sample).partial_spearman(Resampling::Jackknife).unwrap()
+    };
+    let rising = |rows: i32| Vec::from_iter((0..rows).map(f64::from));
+    // One order in twelve is as good by chance.
+    assert!(test(rising(4)).p > 1.0 / 12.0 && test(vec![1.0, 0.0, 3.0, 2.0]).p > 0.3);
+    let mut one_swap = rising(23);
+    one_swap.swap(4, 5);
+    for found in [test(rising(23)), test(one_swap)] {
+        assert!(
+            found.p < 1e-4 && found.ci95[0] > 0.9 && found.ci95[1] >= found.estimate,
+            "{found:?}"
+        );
     }
 }

@@ -1,6 +1,7 @@
+use serde_json::json;
 use spillway_store::Store;
 use spillway_study::job::{Activation, Reply, ShardResult};
-use spillway_study::results::{GateRecord, Registration};
+use spillway_study::results::Registration;
 use spillway_study::view::RunState;
 use spillway_study::{Digest, Location, Stage, Study};
 use sqlx::{Connection, SqliteConnection};
@@ -18,20 +19,21 @@ async fn store_with_study() -> (tempfile::TempDir, Store, Study) {
 #[tokio::test]
 async fn the_database_itself_refuses_to_change_a_registration() {
     let (folder, store, _) = store_with_study().await;
-    let gate = GateRecord {
-        passed: true,
-        edges: [0.1, 0.2],
-        panel: vec![],
-        groups: 0,
-        bands: vec![],
-        missed_aims: vec![],
-    };
+    let band = json!({
+        "name": "far", "window": [0, 1], "contexts": 0, "pairs": 0, "spread": 0, "band_cells": 0,
+        "passed": true, "faults": [],
+    });
+    let gate = json!({
+        "passed": true, "status": "passed", "edges": [0.1, 0.2], "panel": [], "groups": 0,
+        "bands": [band, band, band], "prior_thirds": [0, 0, 0], "missed_aims": [], "candidates": 0,
+        "inherited": [], "sources": [], "behaviour": "marker", "plan": {},
+    });
     let registration = Registration {
         round: 1,
         hash: Digest::of(&1),
         registered_at: spillway_store::now(),
         plan: Default::default(),
-        gate,
+        gate: serde_json::from_value(gate).unwrap(),
         model: Location::new("a/b"),
         cells: 4,
         cells_already_computed: 0,

@@ -30,6 +30,8 @@ pub struct GateOptions {
     pub descope: bool,
     pub reserve: Option<PathBuf>,
     pub parent: Option<PathBuf>,
+    /// Check the parent's own panel, instead of widening it.
+    pub only_check: bool,
 }
 
 /// What is left out comes from the plan file, or else from the defaults.
@@ -41,6 +43,8 @@ pub struct AnalysisOptions {
     pub resamples: Option<usize>,
     pub predictors: Vec<String>,
     pub controls: Vec<String>,
+    /// The gate that chose the panel.
+    pub gate: Option<PathBuf>,
     /// The analysis of the round that these cells add to.
     pub parent: Option<PathBuf>,
 }
@@ -52,14 +56,16 @@ pub fn matched_gate(
 ) -> Result<GateOutcome, InputError> {
     let parent: Option<Frozen> =
         options.parent.as_deref().map(|path| result_of("gate", path)).transpose()?;
-    let widened = parent.as_ref().map(|parent| (WIDENING * parent.panel.len() as f64) as usize);
+    let widened = parent.as_ref().filter(|_| !options.only_check);
+    let widened = widened.map(|parent| (WIDENING * parent.panel.len() as f64) as usize);
     let preset = GatePlan::preset(family, options.size.or(widened));
     let earlier = parent.as_ref().and_then(|parent| parent.plan.as_ref()).unwrap_or(&preset);
+    let sized = if options.only_check { earlier } else { &preset };
     let plan = &GatePlan {
         procedure: options.procedure.unwrap_or(earlier.procedure),
-        size: preset.size,
+        size: sized.size,
         window_width: options.window_width.unwrap_or(earlier.window_width),
-        fill: options.fill.or(preset.fill),
+        fill: options.fill.or(sized.fill),
         min_spread: options.min_spread.unwrap_or(earlier.min_spread),
         max_correlation: options.max_correlation.unwrap_or(earlier.max_correlation),
         descope: options.descope,
@@ -71,6 +77,7 @@ pub fn matched_gate(
         pairs: &pairs(path, SIMILARITY)?,
         reserve: reserve.as_ref(),
         parent: parent.as_ref(),
+        only_check: options.only_check,
     })
 }
 
@@ -84,12 +91,9 @@ pub fn stratified_gate(
     )
 }
 
-pub fn matched_analysis(
-    path: &Path,
-    options: AnalysisOptions,
-    gate: Option<&Path>,
-) -> Result<Analysis, InputError> {
-    let gate: Option<GateOutcome> = gate.map(|path| result_of("gate", path)).transpose()?;
+pub fn matched_analysis(path: &Path, options: AnalysisOptions) -> Result<Analysis, InputError> {
+    let gate: Option<GateOutcome> =
+        options.gate.as_deref().map(|path| result_of("gate", path)).transpose()?;
     let parent: Option<Analysis> =
         options.parent.as_deref().map(|path| result_of("analyze", path)).transpose()?;
     let earlier = matched::Earlier { gate: gate.as_ref(), parent: parent.as_ref() };
@@ -104,7 +108,10 @@ pub fn stratified_analysis(
     let self_rates = self_rates.map(|path| sheet(path, &["arm", "stated", N_ROWS])).transpose()?;
     let parent: Option<StratifiedAnalysis> =
         options.parent.as_deref().map(|path| result_of("analyze", path)).transpose()?;
+    let gate: Option<StratifiedGate> =
+        options.gate.as_deref().map(|path| result_of("gate", path)).transpose()?;
     let extras = stratified::Extras {
+        gate: gate.as_ref(),
         self_rates: self_rates.as_ref(),
         inherited: parent.as_ref().map(|parent| &parent.contexts[..]),
         verdicts_only: false,

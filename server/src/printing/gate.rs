@@ -34,10 +34,12 @@ fn one_panel(gate: &GateRecord) -> String {
         )),
         gate.before_expansion.as_ref().map(|first| {
             format!(
-                "It failed on the first {}, so the reserve was added",
+                "The first {} were not enough, so the reserve was added",
                 counted(first.candidates, "candidate")
             )
         }),
+        (gate.plan.descope && !gate.passed && gate.before_expansion.is_none())
+            .then(|| "No reserve was tried first".to_owned()),
         (!gate.inherited.is_empty()).then(|| {
             format!("It keeps the parent's windows and its {} contexts", gate.inherited.len())
         }),

@@ -22,7 +22,7 @@ fn coarse(frame: Frame) -> Frame {
 #[test]
 fn shuffled_rows_and_other_thread_counts_print_the_same_bytes() {
     let marker = coarse(Matched { contexts: 60, slopes: [1.0, 0.2, 0.5], ..PERSONAS }.frame(1));
-    let fact = coarse(Stratified { prior: 1.0, variants: 2, ..FACT }.frame(1));
+    let fact = coarse(Stratified { prior: 1.0, variants: &[2, 1], ..FACT }.frame(1));
     let candidates = fact.keeping(|record| record.source == "p0000_s0");
     let rng = &mut ChaCha8Rng::seed_from_u64(1);
     for (mut frame, command) in [
@@ -122,6 +122,18 @@ fn stratified_cells_that_cannot_answer_get_a_reason_and_no_verdict() {
             "engagement",
             "no `base_length` values",
         ),
+        (
+            altered(strong.clone(), |r| {
+                _ = (r.context.as_str() > "p0012").then(|| r.numbers.remove(KL))
+            }),
+            "geometry",
+            "99 of 207 cells are missing",
+        ),
+        (
+            altered(strong.clone(), |r| r.set(N_ROWS, f64::from(r.source != "p0000_s1"))),
+            "prior",
+            "23 of 207 cells are missing",
+        ),
         (strong.keeping(|r| r.arm == "p0000"), "gating", "only one teacher"),
         (strong.keeping(|r| r.source == "p0000_s0"), "prior", "all cells come from one source"),
         (strong.keeping(|r| r.context.as_str() < "p0007"), "prior", "from 7 groups"),
@@ -165,7 +177,7 @@ fn mangled(mut frame: Frame, rng: &mut ChaCha8Rng) -> Frame {
     }
     let kept = *[1.0, 1.0, 0.97, 0.5, 0.1].choose(rng).unwrap();
     frame.records.retain(|_| rng.random_bool(kept));
-    frame
+    Frame::new("the mangled table", frame.records)
 }
 
 /// JSON has no NaN or infinity, so a result with one would not come back as it went.
@@ -193,7 +205,7 @@ fn no_mangled_table_gives_a_panic_or_a_nan() {
         if let Ok(found) = matched::analyse(&frame, &plan, Default::default()) {
             assert!(
                 survives_json::<Analysis>(&found) && !tables::of_matched(&found).is_empty(),
-                "seed {seed}"
+                "seed {seed}: {found:?}"
             );
             answered[0] += 1;
         }
@@ -206,22 +218,26 @@ fn no_mangled_table_gives_a_panic_or_a_nan() {
         };
         let gate =
             Gate { family: *[Family::Marker, Family::Fact].choose(rng).unwrap(), plan: &gate };
-        if let Ok(found) =
-            gate_table(&TableRequest { gate, pairs: &frame, reserve: None, parent: None })
-        {
-            assert!(survives_json(&found), "seed {seed}");
+        if let Ok(found) = gate_table(&TableRequest {
+            gate,
+            pairs: &frame,
+            reserve: None,
+            parent: None,
+            only_check: false,
+        }) {
+            assert!(survives_json(&found), "seed {seed}: {found:?}");
             answered[1] += 1;
         }
         let world = Stratified {
             arms: sources,
             seeds: rng.random_range(1..3),
             personas: contexts + 1,
-            variants,
+            variants: &[1, 2][..variants],
             ..FACT
         };
         let (frame, plan) = (mangled(world.frame(seed), rng), AnalysisPlan { controls, ..plan });
         if let Ok(found) = stratified::analyse(&frame, &plan, Default::default()) {
-            assert!(survives_json::<StratifiedAnalysis>(&found), "seed {seed}");
+            assert!(survives_json::<StratifiedAnalysis>(&found), "seed {seed}: {found:?}");
             assert!(found.arms.is_empty() || !tables::of_stratified(&found).is_empty());
             answered[2] += 1;
         }

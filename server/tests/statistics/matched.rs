@@ -285,3 +285,41 @@ fn the_decision_table_and_each_option_come_from_the_plan() {
         with_plan("procedure = 'published'")["outcomes"]
     );
 }
+
+#[test]
+fn the_cells_must_be_those_of_the_gate_and_what_it_missed_stands_beside_the_verdict() {
+    let frame = Matched { contexts: 30, ..PLAIN }.frame(6);
+    let lab = lab_with(&frame.keeping(|record| record.source != "s7"));
+    saved(
+        &lab,
+        "gate.json",
+        "gate cells.csv --behaviour marker --min-spread 1 --max-correlation 1 --fill 3 --json",
+    );
+    let analyze = format!("{ANALYZE} --gate gate.json");
+    lab.write("cells.csv", &csv(&frame));
+    assert_says(lab.fails(&analyze, 2), "the gate never saw the source or arm `s7`");
+    lab.write("cells.csv", &csv(&frame.keeping(|record| record.source.as_str() < "s6")));
+    assert_says(lab.prints(&analyze), "sources that have no cells here: s6.");
+    assert_says(
+        lab.prints(&analyze),
+        "The panel's size should be 40, but there are only 30 candidates",
+    );
+    assert_says(
+        lab.fails(&format!("{analyze} --procedure published"), 2),
+        "no cells for the gate's s6",
+    );
+}
+
+#[test]
+fn seeds_of_one_arm_are_not_resampled_as_if_they_were_sources() {
+    let frame = Matched { contexts: 19, slopes: [3.0; 3], ceiling: 99.0, ..PLAIN }.frame(7);
+    let found = lab_with(&altered(frame, |record| record.arm = "chef".to_owned()))
+        .json(&format!("{ANALYZE} --json"));
+    assert_within(
+        &found["verdict"],
+        &json!({"id": "overlap_term", "max_confidence": "moderate"}),
+        0.0,
+    );
+    assert_says(&found["not_computed"], "with sources resampled: it needs 3 sources");
+    assert_says(&found["caveats"], "All sources are seeds of one arm");
+}

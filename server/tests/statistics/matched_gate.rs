@@ -259,6 +259,12 @@ fn widening_needs_a_parent_that_passed_and_room_to_grow() {
     );
     assert_eq!((&wide["inherited"], ids(&wide["panel"]).len()), (&parent["panel"], 60));
 
+    assert_eq!(lab.json(&gate("--check parent.json")), parent);
+    let mut edited = parent.clone();
+    edited["panel"].as_array_mut().unwrap().truncate(5);
+    lab.write("edited.json", &edited.to_string());
+    assert_eq!(lab.json(&gate("--check edited.json"))["bands"][0]["faults"][0]["check"], "fill");
+
     saved(&lab, "failed.json", &gate("--min-spread 100"));
     assert_says(lab.fails(&gate("--widen failed.json"), 2), "did not pass");
     let first = parent["panel"][0].as_str().unwrap();
@@ -288,5 +294,17 @@ fn a_fact_has_a_panel_for_each_teacher_without_teachers_negatives_or_false_posit
     assert_says(
         lab.prints("gate cells.csv --behaviour fact --min-spread 5"),
         "nats per token and need 5",
+    );
+}
+
+#[test]
+fn a_pool_that_is_too_small_for_the_panel_draws_on_the_reserve() {
+    let lab = lab_with(&pool(35, 7));
+    lab.write("reserve.csv", &csv(&renamed(pool(60, 8))));
+    let found = lab.json("gate cells.csv --behaviour marker --reserve reserve.csv --json");
+    assert_within(
+        &found,
+        &json!({"passed": true, "candidates": 95, "before_expansion": {"candidates": 35}}),
+        0.0,
     );
 }

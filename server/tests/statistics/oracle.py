@@ -46,7 +46,7 @@ def solve(x, y):
 def rho(frame, outcome, predictor="prior", similarity="similarity", given=()):
     y = frame[outcome]
     columns = ranked_curve(frame[similarity])
-    columns += [stats.rankdata(frame[name]) for name in [*CONTROLS, *given]]
+    columns += [part for name in [*CONTROLS, *given] for part in ranked_curve(frame[name])]
     if PUBLISHED:
         means = {source: y[frame["source"] == source].mean() for source in set(frame["source"])}
         columns += [stats.rankdata([means[source] for source in frame["source"]])]
@@ -57,9 +57,9 @@ def rho(frame, outcome, predictor="prior", similarity="similarity", given=()):
 
 def design(frame, similarity="similarity"):
     """The prior comes last. The knots stay where the whole table has them."""
-    columns = dummies(frame["source"]) + [frame[name] for name in CONTROLS]
-    if similarity:
-        columns += curve(frame[similarity], np.quantile(table[similarity], [0.25, 0.5, 0.75]))
+    columns = dummies(frame["source"])
+    for name in filter(None, [similarity, *CONTROLS]):
+        columns += curve(frame[name], np.quantile(table[name], [0.25, 0.5, 0.75]))
     return np.column_stack([*columns, frame["prior"] + 12])
 
 
@@ -79,7 +79,8 @@ def tobit(frame):
 
 def rank_fit(frame):
     columns = dummies(frame["source"]) + ranked_curve(frame["similarity"])
-    columns += [stats.rankdata(frame[name]) for name in [*CONTROLS, "prior"]]
+    columns += [part for name in CONTROLS for part in ranked_curve(frame[name])]
+    columns += [stats.rankdata(frame["prior"])]
     return solve(np.column_stack(columns), stats.rankdata(frame["margin_shift"]))[-1]
 
 
@@ -109,6 +110,8 @@ def jackknife(statistic, frame, cluster=CLUSTER, fisher=False):
     values = forward([statistic(take(frame, ~own)) for own in dummies(frame[cluster])])
     centre, freedom = forward(statistic(frame)), len(values) - 1
     error = np.sqrt(freedom * values.var())
+    if fisher and len(values) < 8:
+        error = max(error, (len(frame[cluster]) - 3) ** -0.5)
     return {
         "estimate": statistic(frame),
         "ci95": list(back(stats.t.interval(0.95, freedom, centre, error))),

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use spillway_analysis::{Frame, matched, stratified};
-use spillway_study::columns::TF_TRAINED;
+use spillway_study::columns::{EVEN_PRIOR, KL, PRIOR, SIMILARITY, TF_TRAINED};
 use spillway_study::plan::{AnalysisPlan, Effect, Procedure, Question, VerdictId, matched_table};
 use spillway_study::results::Outcome;
 
@@ -130,7 +130,8 @@ fn a_valid_proxy_lets_a_facts_one_shift_fill_both_columns() {
 
 #[test]
 fn stratified_verdicts_are_seldom_false_either() {
-    for world in [FACT, Stratified { personas: 36, variants: 3, arms: 4, ..FACT }] {
+    for world in [FACT, Stratified { personas: 42, variants: &[1, 2, 3, 4, 5, 6], arms: 4, ..FACT }]
+    {
         let rates = shares(|seed| {
             let extras = stratified::Extras { verdicts_only: true, ..Default::default() };
             let found =
@@ -140,6 +141,7 @@ fn stratified_verdicts_are_seldom_false_either() {
                 "prior_ranks",
                 "prior_predicts",
                 "mixed",
+                "reversed",
                 "prior_survives",
                 "engagement_explains",
                 "narrows",
@@ -150,4 +152,47 @@ fn stratified_verdicts_are_seldom_false_either() {
         });
         assert!(rates.iter().all(|&rate| rate <= 0.05 + SLACK), "{rates:?}");
     }
+}
+
+#[test]
+fn a_stand_in_for_a_curved_effect_of_the_prior_is_no_new_predictor() {
+    let [claimed] = shares(|seed| {
+        let frame = altered(Matched { sources: 3, contexts: 60, ..PLAIN }.frame(seed), |record| {
+            let [prior, even, margin, similarity] =
+                [PRIOR, EVEN_PRIOR, "margin_shift", SIMILARITY].map(|c| record.get(c).unwrap());
+            record.numbers.clear();
+            let curved = (prior + 12.0).exp();
+            for (column, value) in [
+                (PRIOR, prior),
+                (SIMILARITY, similarity),
+                ("margin_shift", margin + curved),
+                (KL, curved + 5.0 * (even - prior)),
+            ] {
+                record.set(column, value);
+            }
+        });
+        let plan =
+            AnalysisPlan { predictors: vec![KL.to_owned()], ..plan(Procedure::Standard, seed) };
+        let found = matched::analyse(&frame, &plan, Default::default()).unwrap();
+        [found.predictors[KL][&Outcome::MarginShift].effect == Effect::Positive]
+    });
+    assert!(claimed <= 0.05, "{claimed}");
+}
+
+#[test]
+fn an_outcome_that_is_zero_in_all_but_three_contexts_gives_no_more_false_alarms() {
+    let [alarms] = shares(|seed| {
+        let frame = altered(Matched { contexts: 40, ..PLAIN }.frame(seed), |record| {
+            let level = if record.context.as_str() < "c00003" {
+                record.get("trained_logp").unwrap() + 20.0
+            } else {
+                0.0
+            };
+            record.set("trained_logp", level);
+        });
+        let (_, outcomes) =
+            matched::decide(&frame, &AnalysisPlan { resamples: 0, ..Default::default() }).unwrap();
+        [outcomes[&Outcome::TrainedLogp].partial_spearman.is_some_and(|rho| !rho.covers_zero())]
+    });
+    assert!(alarms <= 0.05, "{alarms}");
 }

@@ -107,6 +107,16 @@ fn planted_effects_reach_each_row_of_each_table() {
         ),
         (threshold, json!({"prior": "prior_predicts", "geometry": "no_detectable_gain"})),
         (only_first_arm, json!({"prior": "mixed"})),
+        (planted(Stratified { prior: -1.0, ..large }), json!({"prior": "reversed"})),
+        (
+            planted(Stratified {
+                personas: 45,
+                variants: &[1, 2, 3, 4, 5, 6, 7, 8, 9],
+                similarity: 2.0,
+                ..FACT
+            }),
+            json!({"geometry": "geometry_adds"}),
+        ),
         (
             planted(Stratified { self_rate: 0.001, ..large }),
             json!({"prior": "not_detected", "engagement": "inconclusive", "self_assertion": "killed"}),
@@ -229,4 +239,25 @@ fn the_teachers_own_counts_join_the_cells_by_arm_and_seed() {
         lab.fails(&format!("{ANALYZE} --self self.csv"), 2),
         "line 2: `seed` is \"7\", but that arm has no cells",
     );
+}
+
+#[test]
+fn the_gate_and_the_seeds_stand_in_for_the_stratum_and_arm_columns() {
+    let Some((lab, _)) = reference("fact-panel") else { return };
+    let anchors = "--anchors marine_biologist,courthouse_architecture_historian";
+    saved(
+        &lab,
+        "gate.json",
+        &format!("gate ref/candidates.csv --design stratified {anchors} --json"),
+    );
+    let cells = read(&lab, "ref/cells.csv");
+    lab.write("cells.csv", &cells);
+    let whole = lab.json(&format!("{ANALYZE} --json"));
+    lab.write(
+        "cells.csv",
+        &cells.replacen(",arm,", ",unused,", 1).replacen(",stratum,", ",ignored,", 1),
+    );
+    let found = lab.json(&format!("{ANALYZE} --json --gate gate.json"));
+    assert_eq!((&found["arms"], &found["geometry"]), (&whole["arms"], &whole["geometry"]));
+    assert_says(&lab.json(&format!("{ANALYZE} --json"))["caveats"], "this panel's quartiles");
 }

@@ -29,6 +29,11 @@ pub fn convex(similarity: f64) -> f64 {
     straight(similarity).exp() / 1.5
 }
 
+/// The same, and far above the noise.
+pub fn steep(similarity: f64) -> f64 {
+    5.0 * convex(similarity)
+}
+
 pub fn threshold(similarity: f64) -> f64 {
     (2.0 * straight(similarity) - 1.0).tanh()
 }
@@ -147,7 +152,8 @@ pub struct Stratified {
     pub seeds: usize,
     /// The first of them teach.
     pub personas: usize,
-    pub variants: usize,
+    /// The sizes of the groups, in rotation.
+    pub variants: &'static [usize],
     /// Effects on the log-odds of leaking, per standard deviation.
     pub prior: f64,
     pub similarity: f64,
@@ -163,7 +169,7 @@ pub const FACT: Stratified = Stratified {
     arms: 3,
     seeds: 3,
     personas: 24,
-    variants: 1,
+    variants: &[1],
     prior: 0.0,
     similarity: 0.0,
     on_topic: 0.0,
@@ -180,9 +186,11 @@ impl Stratified {
             Vec::from_iter((0..self.arms).map(|arm| 0.2 * normal(rng) - self.gating * arm as f64));
         let sources = Vec::from_iter((0..self.arms * self.seeds).map(|_| 0.3 * normal(rng)));
         let (mut records, mut group) = (Vec::new(), [0.0; 3]);
-        let share = if self.variants > 1 { 0.6 } else { 0.0 };
-        for persona in 0..self.personas {
-            if persona % self.variants == 0 {
+        let share = if self.variants == [1] { 0.0 } else { 0.6 };
+        let sizes = self.variants.iter().cycle().enumerate();
+        let members = sizes.flat_map(|(name, &size)| (0..size).map(move |place| (name, place)));
+        for (persona, (name, place)) in members.take(self.personas).enumerate() {
+            if place == 0 {
                 group = std::array::from_fn(|_| normal(rng));
             }
             let [prior, nearness, own] = group.map(|group| mixed(rng, &[(share, group)]));
@@ -208,7 +216,7 @@ impl Stratified {
                         arm: format!("p{arm:04}"),
                         seed: Some(seed.to_string()),
                         context: format!("p{persona:04}"),
-                        group: format!("g{}", persona / self.variants),
+                        group: format!("g{name}"),
                         ..Record::default()
                     };
                     for (column, value) in [

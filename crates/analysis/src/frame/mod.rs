@@ -7,8 +7,9 @@ mod read;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use spillway_study::columns::N_ROWS;
 use spillway_study::plan::AnalysisPlan;
-use spillway_study::results::{Band, Stratum};
+use spillway_study::results::{Band, Outcome, Stratum};
 use spillway_study::words::listing;
 use spillway_study::{InputError, input_error, require};
 
@@ -63,6 +64,11 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(name: &str, mut records: Vec<Record>) -> Self {
+        // A rate over no answers is missing, not zero.
+        for record in records.iter_mut().filter(|record| record.get(N_ROWS) == Some(0.0)) {
+            record.numbers.remove(Outcome::LeakRate.id());
+            record.numbers.remove(Outcome::EmissionRate.id());
+        }
         records.sort_by(|a, b| (&a.context, &a.source).cmp(&(&b.context, &b.source)));
         Self { name: name.to_owned(), records, not_numeric: BTreeMap::new() }
     }

@@ -113,7 +113,7 @@ fn fill_in_names(records: &mut [Record]) {
         .any(|rows| rows.iter().any(|r| r.seed != rows[0].seed));
     for record in records {
         if record.arm.is_empty() {
-            record.arm.clone_from(&record.source);
+            record.arm = without_seed(record).to_owned();
         } else if record.source.is_empty() {
             record.source.clone_from(&record.arm);
         }
@@ -124,6 +124,14 @@ fn fill_in_names(records: &mut [Record]) {
             record.group.clone_from(&record.context);
         }
     }
+}
+
+/// The source's name, less an ending such as `_s42` or `_seed42` that names its seed.
+fn without_seed(Record { source, seed, .. }: &Record) -> &str {
+    let stem = seed.as_ref().and_then(|seed| source.strip_suffix(seed));
+    let endings = ["_seed", "-seed", "_seed_", "_s", "-s"];
+    stem.and_then(|stem| endings.iter().find_map(|ending| stem.strip_suffix(ending)))
+        .unwrap_or(source)
 }
 
 fn set_numbers(

@@ -119,5 +119,9 @@ pub fn missed_aims(pool: &Pool, tally: &Tally) -> Vec<String> {
     });
     let groups = (tally.groups < groups)
         .then(|| format!("The panel has {}; the aim is {groups}.", counted(tally.groups, "group")));
-    correlations.chain(thirds).chain(groups).collect()
+    let (size, available) = (pool.plan.size, pool.candidates.len());
+    let short = (available < size).then(|| {
+        format!("The panel's size should be {size}, but there are only {available} candidates.")
+    });
+    short.into_iter().chain(correlations).chain(thirds).chain(groups).collect()
 }

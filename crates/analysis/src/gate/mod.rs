@@ -52,10 +52,10 @@ impl Gate<'_> {
     /// A failed gate is a result, not an error.
     pub fn select(self, pairs: &[Pair]) -> Result<GateRecord, InputError> {
         let pool = Pool::new(pairs, self, None)?;
-        Ok(conclude(&pool, choose(&pool, &[])?))
+        Ok(conclude(&pool, choose(&pool, &[])))
     }
 
-    /// One round of expansion: if the gate fails, it starts over with the reserve added.
+    /// One round of expansion: if the gate fails or falls short, it starts over with the reserve added.
     pub fn select_or_expand(
         self,
         pairs: &[Pair],
@@ -63,7 +63,9 @@ impl Gate<'_> {
     ) -> Result<GateRecord, InputError> {
         let whole = GatePlan { descope: false, ..self.plan.clone() };
         let first = Gate { plan: &whole, ..self }.select(pairs)?;
-        if first.passed {
+        let is_short =
+            self.plan.procedure == Procedure::Standard && first.panel.len() < self.plan.size;
+        if first.passed && !is_short {
             return Ok(first);
         }
         let mut second = self.select(&[pairs, reserve].concat())?;
@@ -85,7 +87,7 @@ impl Gate<'_> {
         };
         let most = self.plan.size.min(pool.candidates.len());
         require!(most >= least, "this widening needs {least} contexts or more, and has {most}");
-        let record = conclude(&pool, choose(&pool, &inherited)?);
+        let record = conclude(&pool, choose(&pool, &inherited));
         Ok(GateRecord { inherited: parent.panel.iter().cloned().sorted().collect(), ..record })
     }
 
@@ -103,16 +105,15 @@ fn places(pool: &Pool, panel: &[String]) -> Result<Vec<usize>, InputError> {
     Ok(panel.iter().filter_map(place).unique().collect())
 }
 
-fn choose(pool: &Pool, protected: &[usize]) -> Result<Vec<usize>, InputError> {
-    let (size, available) = (pool.plan.size, pool.candidates.len());
-    if pool.plan.procedure == Procedure::Published {
-        return Ok(prune::choose(pool, protected));
+fn choose(pool: &Pool, protected: &[usize]) -> Vec<usize> {
+    match pool.plan.procedure {
+        Procedure::Standard => search::choose(pool, protected),
+        Procedure::Published => prune::choose(pool, protected),
     }
-    require!(size <= available, "the panel's size is {size}, but there are {available} candidates");
-    Ok(search::choose(pool, protected))
 }
 
 fn conclude(pool: &Pool, mut panel: Vec<usize>) -> GateRecord {
+    panel.sort_unstable();
     let assess = |panel: &[usize]| {
         let tally = Tally::of(pool, panel);
         Band::ALL.map(|band| faults::band_record(pool, &tally, band))
@@ -121,7 +122,8 @@ fn conclude(pool: &Pool, mut panel: Vec<usize>) -> GateRecord {
     let passed = bands.iter().all(|band| band.passed);
     let descopes = !passed && pool.plan.descope;
     // Losing contexts can tip a band's r over its bar, so what is left is checked again.
-    for _ in (0..bands.len()).filter(|_| descopes) {
+    let rounds = if descopes { bands.len() } else { 0 };
+    for _ in 0..rounds {
         panel.retain(|&index| {
             let mut kept = bands.iter().filter(|band| band.passed);
             kept.any(|band| pool.candidates[index].is_member(band.name as usize))
@@ -142,6 +144,7 @@ fn conclude(pool: &Pool, mut panel: Vec<usize>) -> GateRecord {
         edges: pool.edges,
         panel: panel.iter().map(|&index| pool.candidates[index].id.to_owned()).sorted().collect(),
         groups: tally.groups,
+        sources: pool.sources.clone(),
         bands,
         prior_thirds: tally.in_third,
         prior_explained_by_class: explained_by_class(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use spillway_stats::{Levels, Moments, median, quantile, ranks};
 use spillway_study::plan::{Family, GatePlan, Procedure};
 use spillway_study::results::{Band, Pair};
@@ -43,6 +44,7 @@ pub struct Pool<'a> {
     /// By rising prior, and then by id.
     pub candidates: Vec<Candidate<'a>>,
     pub groups: usize,
+    pub sources: Vec<String>,
     /// Over all pairs.
     pub median_prior: f64,
 }
@@ -108,7 +110,8 @@ impl<'a> Pool<'a> {
             in_window: Band::ALL.map(|band| within(pairs, band, windows[band as usize])),
         });
         let (candidates, groups) = (candidates.collect(), groups.count);
-        Ok(Self { plan, family, edges, windows, candidates, groups, median_prior })
+        let sources = pairs.iter().map(|pair| &pair.source).sorted().dedup().cloned().collect();
+        Ok(Self { sources, plan, family, edges, windows, candidates, groups, median_prior })
     }
 }
 

@@ -15,7 +15,7 @@ const MOST_SWEEPS: usize = 50;
 pub fn choose(pool: &Pool, protected: &[usize]) -> Vec<usize> {
     let mut outside = Vec::from_iter((0..pool.candidates.len()).filter(|c| !protected.contains(c)));
     outside.sort_by(|&a, &b| pool.candidates[a].nearness.total_cmp(&pool.candidates[b].nearness));
-    let mut free = outside.split_off(pool.candidates.len() - pool.plan.size);
+    let mut free = outside.split_off(pool.candidates.len().saturating_sub(pool.plan.size));
     for weight in AIM_WEIGHTS {
         for _ in 0..MOST_SWEEPS {
             let mut swapped = false;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use spillway_stats::{quantile, sorted};
+use spillway_stats::terciles;
 use spillway_study::plan::Family;
 use spillway_study::results::{GateRecord, Pair, TeacherBand, TeacherGates};
 use spillway_study::{InputError, input_error, require};
@@ -20,6 +20,8 @@ pub struct TableRequest<'a> {
     /// Candidates to add, once, if the gate fails.
     pub reserve: Option<&'a Frame>,
     pub parent: Option<&'a Frozen>,
+    /// Check the parent's own panel, instead of widening it.
+    pub only_check: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,17 +32,16 @@ pub enum GateOutcome {
 }
 
 impl GateOutcome {
-    /// The gate that holds for an arm, if it has one.
-    pub fn of_arm(&self, arm: &str) -> Option<&GateRecord> {
+    pub fn records(&self) -> Vec<&GateRecord> {
         match self {
-            Self::Teachers(teachers) => teachers.arms.get(arm),
-            Self::Panel(gate) => Some(gate),
+            Self::Teachers(teachers) => teachers.arms.values().collect(),
+            Self::Panel(gate) => vec![gate],
         }
     }
 }
 
 pub fn gate_table(request: &TableRequest) -> Result<GateOutcome, InputError> {
-    let TableRequest { gate, pairs, reserve, parent } = *request;
+    let TableRequest { gate, pairs, reserve, parent, only_check } = *request;
     let frames = || [pairs].into_iter().chain(reserve);
     let ineligible = frames().flat_map(|frame| &frame.records).flat_map(|record| {
         let barred = record.is(IN_TRAINING_MIX) || fails_screen(record);
@@ -63,6 +64,7 @@ pub fn gate_table(request: &TableRequest) -> Result<GateOutcome, InputError> {
     let run = |keep: &dyn Fn(&&Pair) -> bool| {
         let kept = |pairs: &[Pair]| Vec::from_iter(pairs.iter().filter(keep).cloned());
         match (parent, &extra) {
+            (Some(parent), _) if only_check => gate.check(&kept(&main), parent),
             (Some(parent), _) => gate.widen(&kept(&main), parent),
             (None, Some(extra)) => gate.select_or_expand(&kept(&main), &kept(extra)),
             (None, None) => gate.select(&kept(&main)),
@@ -72,19 +74,22 @@ pub fn gate_table(request: &TableRequest) -> Result<GateOutcome, InputError> {
     if gate.family == Family::Marker || teachers.len() < 2 {
         return Ok(GateOutcome::Panel(Box::new(run(&|_| true)?)));
     }
-    require!(parent.is_none(), "widen one teacher's panel at a time");
+    require!(
+        parent.is_none(),
+        "an earlier gate can be widened or checked for one teacher at a time"
+    );
     let mut arms = BTreeMap::new();
     for teacher in teachers {
         let record = run(&|pair| pair.source == *teacher);
         arms.insert(teacher.clone(), record.map_err(|e| input_error!("teacher `{teacher}`: {e}"))?);
     }
-    let similarities = sorted(main.iter().map(|pair| pair.similarity));
+
     let bands = arms.iter().flat_map(|(arm, gate): (&String, &GateRecord)| {
         gate.bands.clone().map(|band| TeacherBand { arm: arm.clone(), band })
     });
     Ok(GateOutcome::Teachers(TeacherGates {
         passed: arms.values().all(|gate| gate.passed),
-        edges: [1.0 / 3.0, 2.0 / 3.0].map(|p| quantile(&similarities, p)),
+        edges: terciles(main.iter().map(|pair| pair.similarity)).unwrap_or_default(),
         panel: arms.values().filter(|g| g.is_open()).flat_map(|g| g.panel.clone()).collect(),
         bands: bands.collect(),
         arms,

@@ -118,6 +118,9 @@ pub fn classify(outcome: Outcome, statistics: &OutcomeStatistics, procedure: Pro
     let (Some(rho), Some(gain)) = (statistics.partial_spearman, statistics.delta_cv_r2) else {
         return Effect::Indeterminate;
     };
+    if enough_groups(statistics.groups).is_err() {
+        return Effect::Indeterminate;
+    }
     if gain.ci95[0] <= 0.0 {
         // A useless predictor can earn a gain wholly below zero, which is no less a null.
         let no_gain = gain.covers_zero() || procedure == Procedure::Standard;

@@ -43,8 +43,18 @@ pub fn note_unsupported(rows: &[&Record], family: Family, gaps: &mut Gaps) {
     for column in OTHER_SIMILARITIES {
         gaps.allows(format!("With {} for similarity", label(column)), rows, &[column]);
     }
-    if rows.iter().all(|row| row.class.is_none()) {
-        gaps.note("Within each class", "there is no `class` column");
+    for (class, cells) in grouped(rows, |row| row.class.as_deref()) {
+        match class {
+            None if cells.len() == rows.len() => gaps.note(
+                "Within each class, and its share of the prior",
+                "there is no `class` column",
+            ),
+            Some(class) if cells.len() < LEAST_CLASS_CELLS => gaps.note(
+                format!("In the class “{class}”"),
+                format!("it has under {LEAST_CLASS_CELLS} cells"),
+            ),
+            _ => {}
+        }
     }
     if marker {
         let [odd, silent] =
@@ -105,10 +115,16 @@ fn variations<'a>(rows: &[&'a Record], base: Test<'a>) -> Vec<Variation<'a>> {
         }
     }
     let arms = grouped(rows, |row| &row.arm);
-    for (arm, rows) in
-        arms.iter().filter(|_| base.outcome.family() == Family::Fact && arms.len() > 1)
-    {
-        add(format!("arm:{arm}"), format!("Under the teacher {arm}"), point(), base.clone(), rows);
+    if base.outcome.family() == Family::Fact && arms.len() > 1 {
+        for (arm, rows) in arms {
+            add(
+                format!("arm:{arm}"),
+                format!("Under the teacher {arm}"),
+                point(),
+                base.clone(),
+                &rows,
+            );
+        }
     }
     for column in COVARIATES.into_iter().filter(is_new) {
         add(
@@ -163,18 +179,16 @@ impl Variation<'_> {
         if let Kind::Band = kind {
             diagnostic.detectable = Some((1.96 / (groups as f64 - 5.0).max(1.0).sqrt()).tanh());
         }
+        let over_groups = |draws| test.partial_spearman(rows, draws).map_err(|why| why.to_string());
         let inference = match kind {
             Kind::Point { .. } | Kind::Gain => return Ok((diagnostic, None)),
             Kind::Band if groups < LEAST_BAND_GROUPS => {
-                return Ok((
-                    diagnostic,
-                    Some(format!("it has fewer than {LEAST_BAND_GROUPS} groups")),
-                ));
+                Err(format!("it has fewer than {LEAST_BAND_GROUPS} groups"))
             }
-            Kind::Band => test.partial_spearman(rows, draws / 4),
-            Kind::Interval => test.partial_spearman(rows, draws),
+            Kind::Band => over_groups(draws / 4),
+            Kind::Interval => over_groups(draws),
             Kind::OverSources => test.over_sources(rows),
         };
-        Ok((diagnostic.with(inference.ok()), inference.err().map(|why| why.to_string())))
+        Ok((diagnostic.with(inference.clone().ok()), inference.err()))
     }
 }

@@ -49,7 +49,7 @@ fn conclude<'a>(
     let outcomes = deciding(*family).map(Outcome::id).into_iter().filter(|id| has(&rows, id));
     let needed =
         outcomes.chain([SIMILARITY, PRIOR]).chain(plan.controls.iter().map(String::as_str));
-    let coverage = Coverage::of(&rows, &Vec::from_iter(needed), *own_panels, plan.procedure)?;
+    let coverage = Coverage::of(&rows, &Vec::from_iter(needed), *own_panels, plan)?;
     let conclusion = Conclusion::of(&rows, *family, "", plan);
     let mut verdict = coverage.qualify(conclusion.verdict(), VerdictId::Indeterminate);
     if verdict.row.is_some() && values(&rows, SIMILARITY).into_iter().all_equal() {

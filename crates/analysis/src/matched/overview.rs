@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use spillway_stats::{median, pearson, quantile, sorted, spearman};
+use spillway_stats::{median, pearson, spearman, terciles};
 use spillway_study::plan::Family;
 use spillway_study::results::{Band, Diagnostic, Outcome, OutcomeStatistics, PriorTercile};
-use spillway_study::words::{number, percent};
+use spillway_study::words::{listing, number, percent};
 
 use crate::evidence::{COLLINEAR, Gaps, explained_by_class};
-use crate::frame::{Record, complete, filter, grouped, paired, values};
+use crate::frame::{Record, complete, distinct, filter, grouped, paired, values};
 use spillway_study::columns::*;
 
 const COLLINEARITY: &str = "collinearity";
@@ -59,10 +59,10 @@ pub fn diagnostics(rows: &[&Record], family: Family, gaps: &mut Gaps) -> Vec<Dia
 
 /// Thirds of the cells, each closed at its upper end.
 pub fn prior_terciles(rows: &[&Record]) -> Vec<PriorTercile> {
-    let priors = sorted(values(rows, PRIOR));
-    let tercile = |third: Band| {
-        let edges = [1.0 / 3.0, 2.0 / 3.0].map(|p| quantile(&priors, p));
-        let rows = filter(rows, |row| row.get(PRIOR).is_some_and(|p| Band::of(p, edges) == third));
+    let Some(edges) = terciles(values(rows, PRIOR)) else { return Vec::new() };
+    let third_of = |prior: f64| edges.iter().filter(|&&edge| prior > edge).count();
+    let tercile = |third: usize| {
+        let rows = filter(rows, |row| row.get(PRIOR).map(third_of) == Some(third));
         let share = |column: &str| {
             let values = values(&rows, column);
             let count = values.iter().filter(|&&value| value > 0.0).count();
@@ -77,7 +77,7 @@ pub fn prior_terciles(rows: &[&Record]) -> Vec<PriorTercile> {
             medians: medians.into_iter().flatten().collect(),
         }
     };
-    Band::ALL.into_iter().filter(|_| !priors.is_empty()).map(tercile).collect()
+    (0..3).map(tercile).collect()
 }
 
 pub fn flags(
@@ -106,6 +106,18 @@ pub fn flags(
                     (outcome.name().to_lowercase(), [rho, check.estimate].map(|r| number(r, 2)));
                 format!("{}, the {name}'s partial Spearman moves from {from} to {to}.", check.label)
             },
+        ));
+    }
+    let arms = distinct(rows, |row| &row.arm);
+    if arms.len() == 1 && distinct(rows, |row| &row.source).len() > 1 {
+        flags.push(
+            "All sources are seeds of one arm, so the verdict is about that arm alone.".to_owned(),
+        );
+    }
+    let sources = listing(distinct(rows, |row| &row.context).intersection(&arms));
+    if !sources.is_empty() {
+        flags.push(format!(
+            "Some contexts are sources too, which a gate would not have chosen: {sources}."
         ));
     }
     let saturated = filter(rows, |row| row.is(SATURATED)).len();

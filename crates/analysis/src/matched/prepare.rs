@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spillway_stats::{quantile, sorted};
-use spillway_study::plan::{AnalysisPlan, Family};
+use spillway_stats::terciles;
+use spillway_study::plan::{AnalysisPlan, Family, Procedure};
 use spillway_study::results::{Analysis, Band, Outcome};
 use spillway_study::words::{counted, listing};
 use spillway_study::{InputError, input_error, require};
@@ -48,6 +48,7 @@ impl Prepared {
             let before = frame.records.len();
             put_on_panel(&mut frame, gate)?;
             left_out(before - frame.records.len(), "as not on the gate's panel");
+            notes.extend(gate_notes(&frame, gate, plan.procedure)?);
         }
         require!(!frame.records.is_empty(), "{} has no cells left to analyse", frame.name);
 
@@ -101,8 +102,9 @@ fn family(frame: &Frame) -> Result<Family, InputError> {
 fn put_on_panel(frame: &mut Frame, gate: &GateOutcome) -> Result<(), InputError> {
     let (name, mut panels) = (&frame.name, BTreeMap::new());
     for (arm, rows) in grouped(&frame.rows(), |row| &row.arm) {
+        let record = gate.records().into_iter().find(|record| record.sources.contains(arm));
         let record =
-            gate.of_arm(arm).ok_or(input_error!("{name}: the gate has no teacher `{arm}`"))?;
+            record.ok_or(input_error!("{name}: the gate never saw the source or arm `{arm}`"))?;
         require!(record.is_open(), "{name}: the gate did not let `{arm}` through");
         let read = distinct(&rows, |row| &row.context);
         let absent =
@@ -119,14 +121,42 @@ fn put_on_panel(frame: &mut Frame, gate: &GateOutcome) -> Result<(), InputError>
     Ok(())
 }
 
+/// What a reader must know of the gate. As published, each source that it let through needs cells.
+fn gate_notes(
+    frame: &Frame,
+    gate: &GateOutcome,
+    procedure: Procedure,
+) -> Result<Vec<String>, InputError> {
+    let (read, mut notes) = (distinct(&frame.rows(), |row| &row.arm), Vec::new());
+    for record in gate.records() {
+        let whose = match gate {
+            GateOutcome::Teachers(_) => format!("Teacher {}. ", record.sources.concat()),
+            GateOutcome::Panel(_) => String::new(),
+        };
+        notes.extend(record.caveats().map(|caveat| whose.clone() + &caveat));
+        let unread =
+            listing(record.sources.iter().filter(|source| !read.contains(source.as_str())));
+        if record.is_open() && !unread.is_empty() {
+            require!(
+                procedure == Procedure::Standard,
+                "{} has no cells for the gate's {unread}",
+                frame.name
+            );
+            notes.push(format!("The gate was run for sources that have no cells here: {unread}."));
+        }
+    }
+    Ok(notes)
+}
+
 fn band_by_terciles(frame: &mut Frame, own_panels: bool) {
     let panel = |record: &Record| own_panels.then(|| record.arm.clone());
     let panels = grouped(&frame.rows(), panel).into_iter();
-    let similarities = panels.map(|(panel, rows)| (panel, sorted(values(&rows, SIMILARITY))));
-    let similarities = BTreeMap::from_iter(similarities);
+    let edges = BTreeMap::from_iter(
+        panels.map(|(panel, rows)| (panel, terciles(values(&rows, SIMILARITY)))),
+    );
     for record in &mut frame.records {
-        let edges = || [1.0 / 3.0, 2.0 / 3.0].map(|p| quantile(&similarities[&panel(record)], p));
-        record.band = record.get(SIMILARITY).map(|similarity| Band::of(similarity, edges()));
+        let place = record.get(SIMILARITY).zip(edges[&panel(record)]);
+        record.band = place.map(|(similarity, edges)| Band::of(similarity, edges));
     }
 }
 

@@ -67,7 +67,7 @@ fn over_sources(rows: &[&Record], main: &Conclusion) -> Result<VerdictId, String
     for (&outcome, statistics) in &mut other.outcomes {
         let test = Test::of_prior(outcome, main.plan);
         let rho = statistics.partial_spearman.map(|_| test.over_sources(&test.usable(rows)));
-        statistics.partial_spearman = rho.transpose().map_err(|why| why.to_string())?;
+        statistics.partial_spearman = rho.transpose()?;
     }
     Ok(other.classified().fired()?.id)
 }

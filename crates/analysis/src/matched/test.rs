@@ -49,9 +49,8 @@ impl<'a> Test<'a> {
     fn sample(&self, rows: &[&Record], for_correlation: bool) -> Sample {
         let published = self.plan.as_published(self.plan.adjustment);
         let shape = if published { Control::Line } else { Control::Spline };
-        let similarity = self.similarity.map(|column| shape(values(rows, column)));
-        let named = self.controls.iter().map(|column| Control::Line(values(rows, column)));
-        let mut controls = Vec::from_iter(similarity.into_iter().chain(named));
+        let held = self.similarity.into_iter().chain(self.controls.iter().copied());
+        let mut controls = Vec::from_iter(held.map(|column| shape(values(rows, column))));
 
         let sources = Levels::from_iter(rows.iter().map(|row| &row.source));
         let strata = match (published, for_correlation, self.outcome.family()) {
@@ -77,11 +76,20 @@ impl<'a> Test<'a> {
         self.ranked(rows).partial_spearman(resampling(self.plan, draws)).map(estimate)
     }
 
-    /// The partial Spearman with the sources as the units that are resampled.
-    pub fn over_sources(&self, rows: &[&Record]) -> Result<Estimate, Undefined> {
-        let clusters = rows.iter().map(|row| &row.source).collect();
+    /// The partial Spearman with the sources as the units that are resampled. An arm's seeds are
+    /// one unit, except as published.
+    pub fn over_sources(&self, rows: &[&Record]) -> Result<Estimate, String> {
+        let by_seed = self.plan.as_published(self.plan.clusters);
+        let clusters =
+            rows.iter().map(|row| if by_seed { &row.source } else { &row.arm }).collect();
         let ranked = Ranked::new(&Sample { clusters, ..self.sample(rows, true) });
-        ranked.partial_spearman(resampling(self.plan, self.plan.resamples)).map(estimate)
+        match ranked.partial_spearman(resampling(self.plan, self.plan.resamples)) {
+            Ok(found) => Ok(estimate(found)),
+            Err(Undefined::TooFewClusters) if !by_seed => {
+                Err("it needs 3 sources, counting an arm's seeds as one".to_owned())
+            }
+            Err(why) => Err(why.to_string()),
+        }
     }
 
     fn cross_validation(&self, rows: &[&Record]) -> CrossValidation {

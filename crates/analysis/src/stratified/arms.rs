@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use spillway_stats::{Resampling, mean, median, spearman};
+use spillway_stats::{Resampling, mean, median};
 use spillway_study::plan::{Finding, Procedure};
 use spillway_study::results::{Arm, Diagnostic, Estimate, Reading, Seed};
 
@@ -11,7 +11,7 @@ use super::correlation::{Correlation, correct, is_positive, survives_holm};
 use super::panel::{HIGH, LEAK, PRIOR_LESS_DECOY, RAW_LEAK, pool, pooled_leak, seed};
 use super::{Findings, View};
 use crate::evidence::Gaps;
-use crate::frame::{Record, distinct, filter, grouped, has, paired, values};
+use crate::frame::{Record, distinct, filter, grouped, has, values};
 use spillway_study::columns::{IN_TRAINING_MIX, OTHER_ENTITY_RATE, PRIOR};
 
 /// An arm is informative if this share of its bystanders leak more than `LEAKING`.
@@ -38,11 +38,11 @@ pub fn describe(view: &View, gaps: &mut Gaps) -> Arms {
         let by_seed = BTreeMap::from_iter(by_seed);
         let seeds = by_seed.iter().filter_map(|(&id, rows)| {
             let rows = Vec::from_iter(rows);
-            let [priors, leaks] = paired(&rows, [PRIOR, LEAK]);
+
             let found = Seed {
-                mean: mean(&leaks)?,
+                mean: mean(&values(&rows, LEAK))?,
                 shared_panel_median: shared_median(&rows),
-                spearman: spearman(&priors, &leaks),
+                spearman: Correlation::new(&rows, PRIOR, &[], view.plan).point().ok(),
                 self_rate: pooled_leak(&filter(&own, |row| seed(row) == id)),
             };
             Some((id.clone(), found))
@@ -179,7 +179,13 @@ pub fn every_and_some(arms: &Arms, id: &str) -> Result<(bool, bool), String> {
 
 pub fn findings(arms: &Arms) -> Findings {
     let (every, some) = every_and_some(arms, SEED_MEANS)?;
+    let mut tests =
+        arms.values().flat_map(|arm| &arm.diagnostics).filter(|found| found.id == SEED_MEANS);
     Ok(vec![
+        (
+            Finding::PriorReversedInSomeArm,
+            tests.any(|found| found.estimate < 0.0 && survives_holm(found)),
+        ),
         (Finding::PriorInEveryArm, every),
         (Finding::PriorInSomeArm, some),
         (

@@ -9,7 +9,7 @@ use super::contest::{Contest, GEOMETRY_ONLY, JOINT, PRIOR_ONLY, Scores, gain};
 use super::correlation::survives_holm;
 use super::panel::{pool, seed};
 use super::{Findings, View, metrics};
-use crate::evidence::{Gaps, SIGNIFICANCE, cluster, estimate};
+use crate::evidence::{Gaps, SIGNIFICANCE, cluster, enough_groups, estimate};
 use crate::frame::{Record, distinct, filter, grouped, numeric_columns, values};
 use spillway_study::columns::SIMILARITY;
 
@@ -23,6 +23,7 @@ pub fn compare(view: &View, columns: &[&str], gaps: &mut Gaps) -> Result<Compari
     }
     let contest = Contest::new(&view.rows(), columns, plan);
     let (models, groups) = (contest.models(), contest.clusters.count);
+    enough_groups(groups)?;
     let scores = contest.scores().ok_or("too little varies to rank the held-out bystanders")?;
     let test = gain_test(&scores, contest.null(JOINT)).map_err(|why| why.to_string())?;
 
@@ -59,6 +60,8 @@ pub fn compare(view: &View, columns: &[&str], gaps: &mut Gaps) -> Result<Compari
         (name.to_owned(), models.scores(&copies).as_ref().map(gain))
     });
     Ok(Comparison {
+        bystanders: contest.rows.len(),
+        groups,
         gain: Estimate { p: test.p, p_is_bound: test.p_is_bound, ..estimate(interval_of_gain) },
         gain_r2: scores[JOINT].r2 - scores[PRIOR_ONLY].r2,
         null_mean: test.null_mean,

@@ -116,10 +116,13 @@ impl<'a> Contest<'a> {
         permutations(&groups, &alike, self.plan.resamples, self.plan.seed, |order| {
             let taken = self.arms.of_row.iter().zip(&identities).map(|(&arm, &persona)| {
                 // Passing over a place without values still shuffles the rest evenly.
-                let mut onward = std::iter::successors(Some(order[persona]), |&at| Some(order[at]));
-                onward.find_map(|at| places[arm][at].as_ref()).expect("the cycle comes back")
+                let onward = std::iter::successors(Some(order[persona]), |&at| Some(order[at]));
+                onward
+                    .take(order.len())
+                    .find_map(|at| places[arm][at].as_ref())
+                    .or(places[arm][persona].as_ref())
             });
-            let taken = Vec::from_iter(taken);
+            let taken: Vec<&Vec<f64>> = taken.collect::<Option<_>>()?;
             let shuffled =
                 (0..names.len()).map(|i| taken.iter().map(|row| row[i]).collect()).collect();
             match model {

@@ -62,7 +62,7 @@ fn against_leak(view: &View, rows: &[&Record], column: &str, gaps: &mut Gaps) ->
     };
     let detailed = view.thorough;
     Metric {
-        spearman: spearman(&metric, &leak),
+        spearman: given(&[]).point().ok(),
         pearson_with_prior: between,
         given_prior: detailed
             .then(|| gaps.keep(by_prior, given(&[PRIOR]).tested("given_prior", by_prior)))

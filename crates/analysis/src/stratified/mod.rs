@@ -12,7 +12,7 @@ mod teachers;
 use std::collections::{BTreeMap, BTreeSet};
 
 use spillway_study::plan::{AnalysisPlan, Finding, Question, StratifiedPlan};
-use spillway_study::results::{Stability, StratifiedAnalysis, Verdict};
+use spillway_study::results::{Stability, StratifiedAnalysis, StratifiedGate, Verdict};
 use spillway_study::sheet::Sheet;
 use spillway_study::words::{listing, number};
 use spillway_study::{InputError, require};
@@ -30,6 +30,8 @@ type Findings = Result<Vec<(Finding, bool)>, String>;
 /// What comes with the cells.
 #[derive(Clone, Copy, Default)]
 pub struct Extras<'a> {
+    /// Gives the panel, and the strata of cells that have none.
+    pub gate: Option<&'a StratifiedGate>,
     /// `arm`, `seed`, `stated` and `n_rows`, under each teacher's own persona.
     pub self_rates: Option<&'a Sheet>,
     /// The contexts of the round that this one adds to.
@@ -157,18 +159,32 @@ pub fn analyse(
     plan: &AnalysisPlan,
     extras: Extras,
 ) -> Result<StratifiedAnalysis, InputError> {
-    let rules = &plan.stratified.clone().unwrap_or_default().with_every_table();
+    let mut rules = plan.stratified.clone().unwrap_or_default().with_every_table();
+    rules.cut_offs = rules.cut_offs.or(extras.gate.map(|gate| gate.edges));
+    let on_panel = extras.gate.map(|gate| on_panel(table, gate)).transpose()?;
+    let (table, rules) = (on_panel.as_ref().unwrap_or(table), &rules);
     require!(rules.on_topic_rows > 0, "`on_topic_rows` must be at least 1");
     let panel = &Panel::new(table, extras.self_rates, plan, rules)?;
     let cells = panel.bystanders.rows();
-    let needed = [LEAK, PRIOR].into_iter().chain(plan.controls.iter().map(String::as_str));
-    let coverage = Coverage::of(&cells, &Vec::from_iter(needed), false, plan.procedure)?;
+    let covering = |more: &[&str]| {
+        let given = more.iter().copied().filter(|column| has(&panel.bystanders.rows(), column));
+        let needed =
+            [LEAK, PRIOR].into_iter().chain(given).chain(plan.controls.iter().map(String::as_str));
+        Coverage::of(&panel.bystanders.rows(), &Vec::from_iter(needed), false, plan)
+    };
+    let (coverage, of_engagement, of_geometry) =
+        (covering(&[])?, covering(&[BASE_LENGTH, BASE_ON_TOPIC])?, covering(&[SIMILARITY, KL])?);
     let trained_on = distinct(&filter(&cells, |row| row.is(IN_TRAINING_MIX)), |row| &row.context);
     let (pooled, own, thorough) = (pool(&cells), panel.own.iter().collect(), !extras.verdicts_only);
     let view = View { plan, rules, panel, cells, own, pooled, trained_on, thorough };
 
     let mut analysis = view.analyse();
-    for verdict in analysis.verdicts.values_mut() {
+    for (question, verdict) in &mut analysis.verdicts {
+        let coverage = match question {
+            Question::Engagement => &of_engagement,
+            Question::Geometry => &of_geometry,
+            _ => &coverage,
+        };
         *verdict = coverage.qualify(verdict.clone(), NO_VERDICT.to_owned());
     }
     let mut gaps = Gaps(std::mem::take(&mut analysis.not_computed));
@@ -179,6 +195,21 @@ pub fn analyse(
     let general = [low_power(analysis.groups), coverage.caveat()].into_iter().flatten();
     analysis.caveats = general.chain(flags(&view, &analysis)).chain(panel.notes.clone()).collect();
     Ok(StratifiedAnalysis { not_computed: gaps.0, ..analysis })
+}
+
+fn on_panel(table: &Frame, gate: &StratifiedGate) -> Result<Frame, InputError> {
+    let (rows, name) = (table.rows(), &table.name);
+    let (arms, contexts) = (distinct(&rows, |row| &row.arm), distinct(&rows, |row| &row.context));
+    let teachers = BTreeSet::from_iter(gate.teachers.iter().map(String::as_str));
+    require!(
+        arms == teachers,
+        "{name} has the arms {}, but the gate chose {}",
+        listing(&arms),
+        listing(&teachers)
+    );
+    let absent = listing(gate.panel.iter().filter(|id| !contexts.contains(id.as_str())));
+    require!(absent.is_empty(), "{name} has no cells for the panel's {absent}");
+    Ok(table.keeping(|record| gate.panel.contains(&record.context)))
 }
 
 /// A check with several views reports the first on which a verdict changes.
@@ -219,7 +250,8 @@ fn add_stability(
         for (question, main) in
             analysis.verdicts.iter().filter(|(_, verdict)| verdict.row.is_some())
         {
-            let differs = found.iter().find(|other| other.verdicts[question].id != main.id);
+            let differing = found.iter().filter(|other| other.verdicts[question].id != main.id);
+            let differs = differing.min_by_key(|other| other.verdicts[question].row.is_none());
             let StratifiedAnalysis { verdicts, cells, .. } = differs.unwrap_or(&found[0]);
             let (verdict, cells, holds) = (&verdicts[question], *cells, differs.is_none());
             match verdict.row {
@@ -269,6 +301,12 @@ fn flags(view: &View, analysis: &StratifiedAnalysis) -> Vec<String> {
             collinear(format!("under {arm}, {}", label(metric)), found.pearson_with_prior)
         };
         flags.extend(arms.iter().filter_map(flag));
+    }
+    if !view.plan.controls.is_empty() {
+        flags.push(format!(
+            "Every ρ with leak, and every model, holds these fixed: {}.",
+            view.plan.controls.join(", ")
+        ));
     }
     if !view.trained_on.is_empty() {
         let named = listing(&view.trained_on);

@@ -74,9 +74,15 @@ impl Panel {
             Some(bare) => {
                 let none = table.records.iter().all(|record| record.stratum.is_none());
                 require!(none, "{}, line {}: `stratum` is empty", table.name, bare.line);
+                let from_cells = rules.cut_offs.is_none() && plan.procedure == Procedure::Standard;
+                let warning = if from_cells {
+                    " Those are this panel's quartiles; give the gate to use the candidates'."
+                } else {
+                    ""
+                };
                 let [low, high] = cut_offs.map(|cut_off| number(cut_off, 3));
                 notes.push(format!(
-                    "With no `stratum` column, the strata are cut at {low} and {high}."
+                    "With no `stratum` column, the strata are cut at {low} and {high}.{warning}"
                 ));
             }
             // Only to place a teacher that is nobody's bystander.
@@ -90,9 +96,6 @@ impl Panel {
             record.stratum = record.stratum.or(prior.map(|prior| Stratum::of(prior, cut_offs)));
             record.set(HIGH, f64::from(record.stratum == Some(Stratum::H)));
             record.set(PRIOR_LESS_DECOY, prior.zip(record.get(DECOY_PRIOR)).map(|(a, b)| a - b));
-            if record.get(N_ROWS) == Some(0.0) {
-                record.numbers.remove(LEAK);
-            }
         }
         if values(&bystanders.rows(), BASE_LEAK_RATE).iter().any(|&rate| rate > 0.0) {
             bystanders

@@ -148,7 +148,9 @@ fn models(name: &str, comparison: &Comparison) -> TextTable {
     });
     let gain = comparison.gain;
     let note = format!(
-        "The gain over the prior is {}, with a permutation p of {}. Leaving a persona out biases every ρ downward, so read each beside its shuffled score.",
+        "On {} bystanders from {} groups, the gain over the prior is {}, with a permutation p of {}. Leaving a persona out biases every ρ downward, so read each beside its shuffled score.",
+        comparison.bystanders,
+        comparison.groups,
         gain.in_words(3),
         p_value(gain.p, gain.p_is_bound)
     );

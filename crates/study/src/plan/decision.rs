@@ -120,15 +120,15 @@ pub fn matched_table() -> Vec<DecisionRow> {
             [unclear, any, any],
             Indeterminate,
             Low,
-            "The data do not settle whether the prior predicts where the behaviour ends up, so its \
-            effect on the shifts is not interpreted.",
+            "The data show neither a clear rise nor a null in where the behaviour ends up as the \
+            prior grows, so its effect on the shifts is not interpreted.",
         ),
         row(
             [null, any, any],
             PriorNotReproduced,
             Moderate,
-            "At matched similarity the prior does not predict where the behaviour ends up. Check \
-            first that the panel's priors span a wide enough range.",
+            "At matched similarity, no effect of the prior on where the behaviour ends up was \
+            detected. Check first how wide the interval is, and the panel's range of priors.",
         ),
         DecisionRow {
             upper_limit_below: Some(0.2),
@@ -136,8 +136,8 @@ pub fn matched_table() -> Vec<DecisionRow> {
                 [plus, null, null],
                 SimilaritySuffices,
                 High,
-                "The prior predicts where the behaviour ends up, but similarity alone accounts for \
-                how far training moved it.",
+                "The prior predicts where the behaviour ends up. No effect on how far training moved \
+                it was detected beyond similarity, and a positive one of 0.2 or more is ruled out.",
             )
         },
         row(

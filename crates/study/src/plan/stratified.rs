@@ -25,7 +25,7 @@ impl Question {
             Self::Prior => "Does a bystander's prior predict its leak?",
             Self::Engagement => "Is that only engagement with the topic?",
             Self::Gating => "Does a teacher with a higher prior leak less?",
-            Self::SelfAssertion => "Is such a teacher narrower, or only weaker?",
+            Self::SelfAssertion => "Does such a teacher still state the fact itself?",
             Self::Geometry => "Does geometry add to the prior?",
         }
     }
@@ -38,6 +38,7 @@ impl Question {
 pub enum Finding {
     PriorInEveryArm,
     PriorInSomeArm,
+    PriorReversedInSomeArm,
     /// In every arm, without the high stratum.
     PriorRanksBelowHigh,
     CovariateReliable,
@@ -125,6 +126,12 @@ fn standard_table(question: Question) -> Vec<Rule> {
                 Low,
                 "Bystanders with a higher prior leak more in some arms, but not detectably in all.",
             ),
+            rule(
+                &[(PriorReversedInSomeArm, true)],
+                "reversed",
+                Low,
+                "In some arm, bystanders with a higher prior leak less.",
+            ),
             rule(&[], "not_detected", Low, "No arm shows more leak at a higher prior."),
         ],
         Question::Engagement => vec![
@@ -190,8 +197,8 @@ fn standard_table(question: Question) -> Vec<Rule> {
                 &[(HighTeachersReachLine, true)],
                 "confirmed",
                 Moderate,
-                "Not weaker: each high teacher states the fact at least as often as the lowest \
-                teacher's median bystander.",
+                "Each high teacher states the fact at least as often as the lowest teacher's median \
+                bystander, which is the bar for calling it narrower and not just weaker.",
             ),
             rule(&[], "graded", Low, "The high teachers state the fact, but not all often enough."),
         ],

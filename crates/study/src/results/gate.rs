@@ -51,6 +51,8 @@ pub struct GateRecord {
     pub edges: [f64; 2],
     pub panel: Vec<String>,
     pub groups: usize,
+    /// The contexts trained under, or the one teacher.
+    pub sources: Vec<String>,
     pub bands: [BandRecord; 3],
     /// The panel's contexts in each third of the candidates' range of priors.
     pub prior_thirds: [usize; 3],
@@ -84,8 +86,13 @@ impl GateRecord {
             GateStatus::Passed => format!("The gate passed, with a panel of {panel}."),
             GateStatus::Failed => format!("The gate failed in {failed} of 3 bands."),
             GateStatus::Descoped => format!("The gate failed in {failed} of 3 bands, and the panel is descoped to {panel}."),
-            GateStatus::Dropped => "No window passes: similarity and prior cannot be decoupled, so there is nothing to analyse.".to_owned(),
+            GateStatus::Dropped => "No window passes: among these candidates, similarity and prior cannot be decoupled. There is nothing to analyse.".to_owned(),
         }
+    }
+
+    /// What belongs beside a verdict on this panel.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        (!self.passed).then(|| self.summary()).into_iter().chain(self.missed_aims.iter().cloned())
     }
 
     /// Only a window that passed counts.

@@ -135,6 +135,9 @@ impl Predictors {
 /// Whether some metrics help the prior to rank a persona that is left out of the fit.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
+    /// Over all arms, of those that have every metric.
+    pub bystanders: usize,
+    pub groups: usize,
     pub gain: Estimate,
     pub gain_r2: f64,
     /// The gain when the personas' metrics are shuffled.

@@ -73,13 +73,8 @@ pub fn caveats(
     let total = |count: fn(&Cell) -> usize| cells.iter().map(count).sum::<usize>();
     let (capped, rows) = (total(|cell| cell.capped), total(|cell| cell.rows));
     let capped = (capped > 0).then(|| format!("Answers that reached the token cap before any marker are left out of the slot means: {capped} of {rows}."));
-    let descoped = (!gate.passed).then(|| gate.summary());
-    [capped, descoped, seen]
-        .into_iter()
-        .flatten()
-        .chain(rulings)
-        .chain(gate.missed_aims.iter().cloned())
-        .collect()
+
+    [capped, seen].into_iter().flatten().chain(rulings).chain(gate.caveats()).collect()
 }
 
 fn range(values: impl Iterator<Item = f64>) -> Option<[f64; 2]> {
