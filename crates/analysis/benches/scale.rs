@@ -9,6 +9,10 @@ use spillway_study::plan::{AnalysisPlan, Family, GatePlan, Procedure};
 
 use self::worlds::{FACT, Matched, PERSONAS, PLAIN, Stratified};
 
+/// As in the `spillway` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The median of three runs.
 fn seconds<T>(work: impl Fn() -> T) -> f64 {
     let times = (0..3).map(|_| {

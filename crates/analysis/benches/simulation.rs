@@ -15,6 +15,10 @@ use spillway_study::words::{number, percent};
 
 use self::worlds::{CURVED, FACT, Matched, PERSONAS, PLAIN, Stratified, steep, threshold, valley};
 
+/// As in the `spillway` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const RESAMPLES: usize = 200;
 const LEVEL: f64 = 1.0;
 
@@ -83,28 +87,32 @@ fn worlds() -> [(&'static str, Matched); 9] {
 }
 
 fn false_positives(count: u64) {
-    println!(
-        "| World | No effect at all | Level only | Published: no effect | Published: level only |"
-    );
+    use VerdictId::*;
+    println!("| World | Level | Shift | ρ alone | Published: shift | Published: ρ alone |");
     for (name, world) in worlds() {
-        let rates = [Procedure::Standard, Procedure::Published].map(|procedure| {
-            let nothing = studies(world, procedure, count);
-            let level_only =
-                studies(Matched { slopes: [LEVEL, 0.0, 0.0], ..world }, procedure, count);
-            let claims_level = |(verdict, _): &Decided| {
-                !matches!(verdict.id, VerdictId::Indeterminate | VerdictId::PriorNotReproduced)
-            };
-            let claims_shift = |study: &Decided| {
-                claims_level(study)
-                    && !matches!(
-                        study.0.id,
-                        VerdictId::SimilaritySuffices | VerdictId::Underpowered
-                    )
-            };
-            format!("{} | {}", share(&nothing, claims_level), share(&level_only, claims_shift))
+        let nothing = studies(world, Procedure::Standard, count);
+        let level = share(&nothing, |(verdict, _)| {
+            !matches!(verdict.id, Indeterminate | PriorNotReproduced)
         });
-        println!("| {name} | {} |", rates.join(" | "));
+        let shifts = [Procedure::Standard, Procedure::Published].map(|procedure| {
+            let found = studies(Matched { slopes: [LEVEL, 0.0, 0.0], ..world }, procedure, count);
+            let signed = |(verdict, _): &Decided| {
+                matches!(
+                    verdict.id,
+                    SoftmaxCompression | OverlapTerm | HeadroomArtefact | MarginOnly
+                )
+            };
+            let rho_alone = |study: &Decided| {
+                margin(study).partial_spearman.is_some_and(|rho| !rho.covers_zero())
+            };
+            format!("{} | {}", share(&found, signed), share(&found, rho_alone))
+        });
+        println!("| {name} | {level} | {} |", shifts.join(" | "));
     }
+}
+
+fn margin((_, outcomes): &Decided) -> &OutcomeStatistics {
+    &outcomes[&Outcome::MarginShift]
 }
 
 fn power_and_coverage(count: u64) {
@@ -121,9 +129,6 @@ fn power_and_coverage(count: u64) {
             in_the_limit(world, |s| s.partial_spearman, 20),
             studies(world, Procedure::Standard, count),
         );
-        fn margin((_, outcomes): &Decided) -> &OutcomeStatistics {
-            &outcomes[&Outcome::MarginShift]
-        }
         let columns = [
             number(rho, 2),
             share(&found, |study| margin(study).holm_p.is_some_and(|p| p < 0.05)),
