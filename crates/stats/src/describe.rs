@@ -51,13 +51,18 @@ pub fn pearson(x: &[f64], y: &[f64]) -> Option<f64> {
 }
 
 /// In eight running sums, which the compiler keeps in vector registers.
+#[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     let mut lanes = [0.0; 8];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
         lanes = std::array::from_fn(|lane| lanes[lane] + a[lane] * b[lane]);
     }
-    lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+    // In pairs, since these sums are most of the work on short columns.
+    let half: [f64; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
+    (half[0] + half[2])
+        + (half[1] + half[3])
+        + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 /// The sums behind a correlation, which can be added up and taken away again.

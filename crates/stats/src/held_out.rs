@@ -142,12 +142,13 @@ impl<'a> HeldOut<'a> {
         let all = self.design.pooled(&self.by_cluster, copies);
         let (floors, variation) = (all.floors(), all.variation()?);
         let predictor = self.design.width - 2;
+        let (mut held_out, mut training) = (self.design.no_rows(), self.design.no_rows());
         let score = |deal: &Deal| {
             let mut errors = [0.0; 2];
             for fold in deal {
-                let mut held_out = self.design.no_rows();
+                held_out.clear();
                 fold.iter().for_each(|&c| held_out.add(&self.by_cluster[c], copies[c]));
-                let training = all.without(&held_out, 1.0);
+                training.set_to_rest(&all, &held_out, 1.0);
                 let fit = self.fit_without_wild_bends(&training, &held_out, &floors);
                 errors[0] += held_out.error(&fit.model(predictor));
                 errors[1] += held_out.error(&fit.model(predictor + 1));

@@ -44,9 +44,10 @@ impl<'a> LeftOut<'a> {
         let (design, rows) = (&self.design, self.design.strata.of_row.len());
         let all = design.pooled(&self.by_cluster, copies);
         let (floors, variation) = (all.floors(), all.variation()?);
+        let mut training = design.no_rows();
         let mut found = models.map(|_| (vec![0.0; rows], 0.0));
         for (cluster, &copies) in copies.iter().enumerate().filter(|(_, copies)| **copies > 0.0) {
-            let training = all.without(&self.by_cluster[cluster], copies);
+            training.set_to_rest(&all, &self.by_cluster[cluster], copies);
             let fit = (training.rows() > 0.0).then(|| training.fit(&floors))?;
             for (count, (predictions, error)) in models.into_iter().zip(&mut found) {
                 let model = fit.model(count);

@@ -136,10 +136,17 @@ impl Sums {
         }
     }
 
-    pub fn without(&self, part: &Self, copies: f64) -> Self {
-        let mut rest = self.clone();
-        rest.add(part, -copies);
-        rest
+    pub fn clear(&mut self) {
+        self.values.fill(0.0);
+    }
+
+    /// Becomes `all` less `copies` of a `part`, in place, since this is done millions of times.
+    pub fn set_to_rest(&mut self, all: &Self, part: &Self, copies: f64) {
+        let pairs = all.values.iter().zip(&part.values);
+        self.values
+            .iter_mut()
+            .zip(pairs)
+            .for_each(|(rest, (all, part))| *rest = all - copies * part);
     }
 
     /// `floors` are those of the sums that these were taken from, or else their own.
