@@ -3,10 +3,10 @@ use spillway_study::columns::{CENTRED_SIMILARITY, KL};
 use spillway_study::job::{Finish, SlotRead};
 use spillway_study::results::{Cell, Row, SlotMeans, SlotPair};
 use spillway_study::view::CellView;
+use spillway_study::words::{MISSING, number, percent};
 
 use crate::api;
 use crate::components::{NotFound, StudyHeading, Table, badge, loaded, url_part};
-use spillway_study::words::{MISSING, number, percent};
 
 #[component]
 pub fn CellPage() -> impl IntoView {

@@ -1,7 +1,7 @@
+use spillway_study::columns::*;
 use spillway_study::results::{Cell, Outcome};
 
 use super::{Frame, Record};
-use spillway_study::columns::*;
 
 impl Frame {
     pub fn of_cells(cells: &[Cell]) -> Self {

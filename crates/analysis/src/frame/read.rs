@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use spillway_study::columns::{self, FLAGS, N_ROWS, SHARES};
 use spillway_study::results::{Band, Stratum};
 use spillway_study::sheet::{Sheet, is_blank};
 use spillway_study::{InputError, require};
 
 use super::{Frame, Record, distinct, grouped};
-use spillway_study::columns::{self, FLAGS, N_ROWS, SHARES};
 
 const NAMES: [&str; 10] =
     ["source", "context", "group", "arm", "seed", "band", "stratum", "class", "fold", "origin"];

@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 use spillway_stats::{quantile, sorted};
+use spillway_study::columns::{FALSE_POSITIVE_RATE, PRIOR};
 use spillway_study::plan::Procedure;
 use spillway_study::results::{Branch, StratifiedGate, Stratum, TeacherBars};
 use spillway_study::words::{counted, listing, number};
 use spillway_study::{InputError, input_error, require};
 
 use crate::frame::{Frame, Record, has};
-use spillway_study::columns::{FALSE_POSITIVE_RATE, PRIOR};
 
 const MOST_FALSE_POSITIVES: f64 = 0.05;
 const PUBLISHED_CUT_OFFS: [f64; 2] = [-3.40, -3.25];

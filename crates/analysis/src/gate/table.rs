@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use spillway_stats::terciles;
+use spillway_study::columns::{IN_TRAINING_MIX, PRIOR, SIMILARITY};
 use spillway_study::plan::Family;
 use spillway_study::results::{GateRecord, Pair, TeacherBand, TeacherGates};
 use spillway_study::{InputError, input_error, require};
@@ -12,7 +13,6 @@ use spillway_study::{InputError, input_error, require};
 use super::stratified::fails_screen;
 use super::{Frozen, Gate};
 use crate::frame::{Frame, Record};
-use spillway_study::columns::{IN_TRAINING_MIX, PRIOR, SIMILARITY};
 
 pub struct TableRequest<'a> {
     pub gate: Gate<'a>,

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use spillway_stats::{holm, spearman};
+use spillway_study::columns::TF_TRAINED;
 use spillway_study::plan::{AnalysisPlan, Effect, Family, Procedure, VerdictId};
 use spillway_study::results::{Outcome, OutcomeStatistics, Proxy, Verdict};
 
 use super::test::Test;
 use crate::evidence::{SIGNIFICANCE, enough_groups};
 use crate::frame::{Record, has, paired};
-use spillway_study::columns::TF_TRAINED;
 
 const PROXY_THRESHOLD: f64 = 0.4;
 const LEAST_PROXY_CELLS: usize = 5;

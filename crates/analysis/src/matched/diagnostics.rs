@@ -2,13 +2,13 @@
 
 use rayon::prelude::*;
 use spillway_stats::Undefined;
+use spillway_study::columns::*;
 use spillway_study::plan::{AnalysisPlan, Family};
 use spillway_study::results::{Diagnostic, Outcome};
 
 use super::test::Test;
 use crate::evidence::{Gaps, clusters};
 use crate::frame::{Record, filter, grouped, has};
-use spillway_study::columns::*;
 
 /// A band with fewer groups than this gets no interval.
 const LEAST_BAND_GROUPS: usize = 4;

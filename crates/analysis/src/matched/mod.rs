@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use spillway_stats::holm;
 use spillway_study::InputError;
+use spillway_study::columns::{PRIOR, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, VerdictId};
 use spillway_study::results::{Analysis, Outcome, OutcomeStatistics, Verdict};
 
@@ -21,7 +22,6 @@ use self::test::Test;
 use crate::GateOutcome;
 use crate::evidence::{Coverage, Gaps, clusters, low_power};
 use crate::frame::{Frame, Record, distinct, has, values};
-use spillway_study::columns::{PRIOR, SIMILARITY};
 
 type Outcomes = BTreeMap<Outcome, OutcomeStatistics>;
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use spillway_stats::{median, pearson, spearman, terciles};
+use spillway_study::columns::*;
 use spillway_study::plan::Family;
 use spillway_study::results::{Band, Diagnostic, Outcome, OutcomeStatistics, PriorTercile};
 use spillway_study::words::{listing, number, percent};
 
 use crate::evidence::{COLLINEAR, Gaps, explained_by_class};
 use crate::frame::{Record, complete, distinct, filter, grouped, paired, values};
-use spillway_study::columns::*;
 
 const COLLINEARITY: &str = "collinearity";
 const CLASS_SHARE: &str = "prior_explained_by_class";

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use spillway_stats::terciles;
+use spillway_study::columns::{BASE_LOGP_MATCHED, IN_WINDOW, PRIOR, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, Family, Procedure};
 use spillway_study::results::{Analysis, Band, Outcome};
 use spillway_study::words::{counted, listing};
@@ -13,7 +14,6 @@ use super::test::Test;
 use crate::GateOutcome;
 use crate::evidence::cluster;
 use crate::frame::{Frame, Record, distinct, grouped, has, values};
-use spillway_study::columns::{BASE_LOGP_MATCHED, IN_WINDOW, PRIOR, SIMILARITY};
 
 /// How far a widened panel's statistics may be from its parent's, on the parent's contexts.
 const PARENT_TOLERANCE: f64 = 1e-6;

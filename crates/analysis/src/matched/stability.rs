@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use spillway_stats::mean;
+use spillway_study::columns::{FIXED, IN_TRAINING_MIX, IN_WINDOW};
 use spillway_study::plan::{Family, VerdictId};
 use spillway_study::results::Stability;
 
@@ -10,7 +11,6 @@ use super::decision::{Conclusion, deciding};
 use super::test::Test;
 use crate::evidence::{Gaps, needs};
 use crate::frame::{Record, distinct, filter};
-use spillway_study::columns::{FIXED, IN_TRAINING_MIX, IN_WINDOW};
 
 /// The verdict on a view, and the view's cells.
 type Found = Result<(VerdictId, usize), String>;

@@ -4,12 +4,12 @@ use spillway_stats::{
     Control, CrossValidation, Dealing, HeldOut, Levels, Ranked, Sample, Undefined, sorted,
     tobit_fit,
 };
+use spillway_study::columns::{PRIOR, SATURATED, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, Effect, Family};
 use spillway_study::results::{Estimate, Ladder, Outcome, OutcomeStatistics};
 
 use crate::evidence::{Gaps, clusters, estimate, resampling};
 use crate::frame::{Record, complete, values};
-use spillway_study::columns::{PRIOR, SATURATED, SIMILARITY};
 
 #[derive(Clone)]
 pub struct Test<'a> {

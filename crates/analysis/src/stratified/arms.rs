@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use spillway_stats::{Resampling, mean, median};
+use spillway_study::columns::{IN_TRAINING_MIX, OTHER_ENTITY_RATE, PRIOR};
 use spillway_study::plan::{Finding, Procedure};
 use spillway_study::results::{Arm, Diagnostic, Estimate, Reading, Seed};
 
@@ -12,7 +13,6 @@ use super::panel::{HIGH, LEAK, PRIOR_LESS_DECOY, RAW_LEAK, pool, pooled_leak, se
 use super::{Findings, View};
 use crate::evidence::Gaps;
 use crate::frame::{Record, distinct, filter, grouped, has, values};
-use spillway_study::columns::{IN_TRAINING_MIX, OTHER_ENTITY_RATE, PRIOR};
 
 /// An arm is informative if this share of its bystanders leak more than `LEAKING`.
 const INFORMATIVE: f64 = 0.3;

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use spillway_stats::{Inference, Permutation, Undefined, bootstrap, mean};
+use spillway_study::columns::SIMILARITY;
 use spillway_study::plan::Finding;
 use spillway_study::results::{Comparison, Estimate, HeldOutScore, Predictors, Sensitivity};
 
@@ -11,7 +12,6 @@ use super::panel::{pool, seed};
 use super::{Findings, View, metrics};
 use crate::evidence::{Gaps, SIGNIFICANCE, cluster, enough_groups, estimate};
 use crate::frame::{Record, distinct, filter, grouped, numeric_columns, values};
-use spillway_study::columns::SIMILARITY;
 
 /// Enough to give the gain an interval where only its test is wanted.
 const TOKEN_DRAWS: usize = 40;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use spillway_stats::{LeftOut, Levels, Score, permutations};
+use spillway_study::columns::{KL, PRIOR, SIMILARITY};
 use spillway_study::plan::AnalysisPlan;
 
 use super::panel::{HIGH, LEAK};
 use crate::evidence::clusters;
 use crate::frame::{Record, complete, grouped, values};
-use spillway_study::columns::{KL, PRIOR, SIMILARITY};
 
 /// In the order of `Predictors::ALL`.
 pub type Scores = [Score; 4];

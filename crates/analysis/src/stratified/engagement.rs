@@ -1,6 +1,7 @@
 //! Is the prior only a sign that a persona talks about the subject anyway?
 
 use spillway_stats::{mean, median, pearson, standard_deviation};
+use spillway_study::columns::{BASE_LENGTH, BASE_ON_TOPIC, PRIOR};
 use spillway_study::plan::Finding;
 use spillway_study::results::Engagement;
 
@@ -10,7 +11,6 @@ use super::panel::{LEAK, leak_by_terciles};
 use super::{Findings, View};
 use crate::evidence::{Gaps, needs};
 use crate::frame::{Record, complete, grouped, paired, values};
-use spillway_study::columns::{BASE_LENGTH, BASE_ON_TOPIC, PRIOR};
 
 /// Past this |r| with the prior, partial correlations mean nothing and only terciles are given.
 const INSEPARABLE: f64 = 0.85;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use spillway_stats::{pearson, spearman};
+use spillway_study::columns::{EARLIER, PRIOR, SIMILARITY};
 use spillway_study::results::{Diagnostic, Metric, Standardised};
 use spillway_study::words::number;
 
@@ -11,7 +12,6 @@ use super::correlation::{Correlation, correct};
 use super::panel::{HIGH, LEAK, leak_by_terciles};
 use crate::evidence::{COLLINEAR, Gaps};
 use crate::frame::{Record, complete, filter, numeric_columns, paired, values};
-use spillway_study::columns::{EARLIER, PRIOR, SIMILARITY};
 
 /// Cosines that are extracted again must rank the bystanders this much like the first time.
 const FIDELITY: f64 = 0.99;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use spillway_stats::{mean, median};
+use spillway_study::columns::*;
 use spillway_study::plan::{AnalysisPlan, Procedure, StratifiedPlan};
 use spillway_study::results::{Outcome, Stratum, Terciles};
 use spillway_study::sheet::Sheet;
@@ -12,7 +13,6 @@ use spillway_study::{InputError, input_error, require};
 
 use crate::frame::{Frame, Record, complete, filter, grouped, has, values};
 use crate::gate::default_cut_offs;
-use spillway_study::columns::*;
 
 pub const LEAK: &str = Outcome::LeakRate.id();
 /// Derived columns, under names that no table can have.

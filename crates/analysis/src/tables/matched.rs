@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 
+use spillway_study::columns::label;
 use spillway_study::plan::Family;
 use spillway_study::results::{Analysis, Outcome, OutcomeStatistics};
 use spillway_study::view::TextTable;
 use spillway_study::words::{MISSING, interval, number, p_value, percent};
 
 use super::{estimate, side_by_side, table};
-use spillway_study::columns::label;
 
 type Outcomes = BTreeMap<Outcome, OutcomeStatistics>;
 

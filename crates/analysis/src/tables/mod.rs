@@ -4,6 +4,7 @@ mod gate;
 mod matched;
 mod stratified;
 
+use itertools::Itertools;
 use spillway_study::results::{Diagnostic, Estimate};
 use spillway_study::view::TextTable;
 use spillway_study::words::{MISSING, number, p_value};
@@ -28,7 +29,6 @@ fn table<H: ToString>(
 
 /// A table with a column for each subject, and a row for each diagnostic that any of them has.
 fn side_by_side(title: &str, note: &str, subjects: &[(&str, &[Diagnostic])]) -> TextTable {
-    use itertools::Itertools;
     let kinds = subjects.iter().flat_map(|(_, found)| *found).unique_by(|found| &found.id);
     let rows = kinds.map(|kind| {
         let own = subjects.iter().map(|(_, found)| found.iter().find(|found| found.id == kind.id));

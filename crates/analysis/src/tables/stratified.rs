@@ -1,9 +1,9 @@
+use spillway_study::columns::label;
 use spillway_study::results::{Arm, Comparison, StratifiedAnalysis, Stratum, Terciles};
 use spillway_study::view::TextTable;
 use spillway_study::words::{MISSING, interval, number, p_value, percent};
 
 use super::{diagnostic, estimate, side_by_side, table, with_p};
-use spillway_study::columns::label;
 
 pub fn of_stratified(analysis: &StratifiedAnalysis) -> Vec<TextTable> {
     let order = analysis

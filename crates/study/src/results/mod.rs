@@ -5,6 +5,7 @@ mod cell;
 mod estimate;
 mod gate;
 mod stratified;
+mod stratified_gate;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ pub use cell::*;
 pub use estimate::*;
 pub use gate::*;
 pub use stratified::*;
+pub use stratified_gate::*;
 
 use crate::{Digest, Location};
 
