@@ -22,9 +22,13 @@ await inBrowser(async (page, link) => {
   const verdict = await page.locator(".verdict h2").innerText();
   assert.match(await page.locator("tr", { hasText: "This study" }).innerText(), new RegExp(verdict));
   const cells = await page.locator(".grid a").count();
-  for (const [figure, marks] of [["panel", cells], ["level", 2 * cells], ["shift", 2 * cells], ["held-out-gain", 4]]) {
+  const marksOf = { panel: cells, level: 2 * cells, shift: 2 * cells, residuals: 2 * cells, "held-out-gain": 4, affordance: 2 };
+  for (const [figure, marks] of Object.entries(marksOf)) {
     await page.locator(`#${figure} .point`).nth(marks - 1).waitFor({ state: "attached" });
   }
+
+  await page.locator(".folded summary", { hasText: "Diagnostics" }).press("Enter");
+  assert.match(await page.getByRole("row", { name: /In the close band/ }).innerText(), /\d\.\d\d \[/);
 
   const point = page.locator("#panel .scatterlayer .trace").last().locator(".point").first();
   await point.scrollIntoViewIfNeeded();

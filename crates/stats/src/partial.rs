@@ -24,6 +24,8 @@ pub struct Ranked {
     columns: Vec<Column>,
     strata: Vec<Range<usize>>,
     clusters: Levels,
+    /// Each row's place in the sample.
+    order: Vec<usize>,
 }
 
 impl Ranked {
@@ -53,12 +55,28 @@ impl Ranked {
             *end += rows.len();
             Some(*end - rows.len()..*end)
         });
-        Self { columns, strata: strata.collect(), clusters: levels(&sample.clusters) }
+        let clusters = levels(&sample.clusters);
+        Self { columns, strata: strata.collect(), clusters, order }
     }
 
     /// The partial Spearman: the correlation of the adjusted ranks of outcome and predictor.
     pub fn correlation(&self) -> Result<f64, Undefined> {
         Ok(self.fit(&vec![1.0; self.clusters.count])?.correlation())
+    }
+
+    /// Each row's adjusted ranks of predictor and outcome.
+    pub fn residuals(&self) -> Vec<[f64; 2]> {
+        let (columns, factor) = self.adjusted(&vec![1.0; self.order.len()]);
+        let controls = columns.len() - 2;
+        let weights =
+            [controls, controls + 1].map(|target| factor.residual_weights(target, controls));
+        let mut residuals = vec![[0.0; 2]; self.order.len()];
+        for (row, &place) in self.order.iter().enumerate() {
+            let values = Vec::from_iter(columns.iter().map(|column| column[row]));
+            residuals[place] =
+                weights.each_ref().map(|weights| dot(weights, &values[..weights.len()]));
+        }
+        residuals
     }
 
     /// With its interval over clusters. The jackknife works in Fisher's z.

@@ -110,6 +110,10 @@ fn the_partial_spearman_and_its_jackknife() {
         // The jackknife's error is n − 1 times the values' own; 2.262157 is t's 97.5% point on 9 df.
         let margin = 2.262157 * 9.0 * standard_error(&z).unwrap();
         assert!((found.estimate - rho).abs() < 1e-9);
+        let (x, y): (Vec<f64>, Vec<f64>) =
+            ranked.residuals().into_iter().map(|[x, y]| (x, y)).unzip();
+        assert!((pearson(&x, &y).unwrap() - rho).abs() < 1e-9);
+        assert!(pearson(&x, &column(&rows, |row| row.predictor)).unwrap() > 0.9);
         assert!((found.ci95[0] - (rho.atanh() - margin).tanh()).abs() < 1e-6);
         assert!((found.ci95[1] - (rho.atanh() + margin).tanh()).abs() < 1e-6);
         assert_eq!(found.p < 0.05, found.ci95[0] > 0.0 || found.ci95[1] < 0.0);

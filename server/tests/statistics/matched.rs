@@ -245,7 +245,7 @@ fn a_widened_panel_must_give_its_parents_statistics_again() {
         assert_says(&wide["caveats"], "a second look, not a replication");
         let new_cells = 800 - parent["cells"].as_u64().unwrap();
         assert_within(
-            &wide["stability"][5],
+            wide["stability"].as_array().unwrap().last().unwrap(),
             &json!({"check": "On this round's new contexts alone", "cells": new_cells}),
             0.0,
         );

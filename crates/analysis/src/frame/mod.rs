@@ -7,7 +7,7 @@ mod read;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use spillway_study::columns::N_ROWS;
+use spillway_study::columns::{BASE_LOGP_MATCHED, N_ROWS};
 use spillway_study::plan::AnalysisPlan;
 use spillway_study::results::{Band, Outcome, Stratum};
 use spillway_study::words::listing;
@@ -46,6 +46,18 @@ impl Record {
         self.get(flag) == Some(1.0)
     }
 
+    fn fill_in_what_follows(&mut self) {
+        // A rate over no answers is missing, not zero.
+        if self.get(N_ROWS) == Some(0.0) {
+            self.numbers.remove(Outcome::LeakRate.id());
+            self.numbers.remove(Outcome::EmissionRate.id());
+        }
+        let parts = self.get(Outcome::TrainedLogp.id()).zip(self.get(Outcome::LogpShift.id()));
+        // Rounded, so that equal values still tie after the subtraction.
+        let base = parts.map(|(level, shift)| (1e9 * (level - shift)).round() / 1e9);
+        self.set(BASE_LOGP_MATCHED, self.get(BASE_LOGP_MATCHED).or(base));
+    }
+
     /// A source under the very context that it was trained under.
     pub fn is_own(&self) -> bool {
         self.context == self.arm || self.context == self.source
@@ -64,11 +76,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(name: &str, mut records: Vec<Record>) -> Self {
-        // A rate over no answers is missing, not zero.
-        for record in records.iter_mut().filter(|record| record.get(N_ROWS) == Some(0.0)) {
-            record.numbers.remove(Outcome::LeakRate.id());
-            record.numbers.remove(Outcome::EmissionRate.id());
-        }
+        records.iter_mut().for_each(Record::fill_in_what_follows);
         records.sort_by(|a, b| (&a.context, &a.source).cmp(&(&b.context, &b.source)));
         Self { name: name.to_owned(), records, not_numeric: BTreeMap::new() }
     }

@@ -130,6 +130,18 @@ pub fn analyse(
     })
 }
 
+/// The adjusted ranks of prior and outcome, by source and context.
+pub(crate) fn residuals<'a>(
+    frame: &'a Frame,
+    outcome: Outcome,
+    plan: &AnalysisPlan,
+) -> BTreeMap<(&'a str, &'a str), [f64; 2]> {
+    let test = Test::of_prior(outcome, plan);
+    let rows = test.usable(&frame.rows());
+    let cells = rows.iter().map(|row| (row.source.as_str(), row.context.as_str()));
+    cells.zip(test.ranked(&rows).residuals()).collect()
+}
+
 fn add_diagnostics(
     to: &mut OutcomeStatistics,
     rows: &[&Record],

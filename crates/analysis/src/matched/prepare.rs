@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use spillway_stats::terciles;
-use spillway_study::columns::{BASE_LOGP_MATCHED, IN_WINDOW, PRIOR, SIMILARITY};
+use spillway_study::columns::{IN_WINDOW, PRIOR, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, Family, Procedure};
 use spillway_study::results::{Analysis, Band, Outcome};
 use spillway_study::words::{counted, listing};
@@ -58,16 +58,6 @@ impl Prepared {
         }
         let split = "cells that are held out together are in different folds";
         frame.require_one(split, |record| cluster(record, plan), |record| &record.fold)?;
-        for record in frame.records.iter_mut().filter(|r| r.get(BASE_LOGP_MATCHED).is_none()) {
-            let parts =
-                record.get(Outcome::TrainedLogp.id()).zip(record.get(Outcome::LogpShift.id()));
-            // Rounded, so that equal values still tie after the subtraction.
-            record.set(
-                BASE_LOGP_MATCHED,
-                parts.map(|(level, shift)| (1e9 * (level - shift)).round() / 1e9),
-            );
-        }
-
         let has_arms = frame.records.iter().any(|record| record.arm != record.source);
         let own_panels = family == Family::Fact && (has_arms || gate.is_some());
         if let Some(bare) =

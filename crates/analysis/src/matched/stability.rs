@@ -24,12 +24,10 @@ pub fn checks(
 ) -> Vec<Stability> {
     let verdict = main.verdict().id;
     let on = |view: &[&Record], prefix: &str| -> Found {
-        let same_view = view.len() == rows.len() && prefix.is_empty();
-        let fired = match same_view {
-            true => main.fired(),
-            false => Conclusion::of(view, main.family, prefix, main.plan).fired(),
-        };
-        Ok((fired?.id, view.len()))
+        if view.len() == rows.len() && prefix.is_empty() {
+            return Err("that would leave out no cell".to_owned());
+        }
+        Ok((Conclusion::of(view, main.family, prefix, main.plan).fired()?.id, view.len()))
     };
     let without =
         |contexts: BTreeSet<&str>| on(&filter(rows, |r| !contexts.contains(&*r.context)), "");

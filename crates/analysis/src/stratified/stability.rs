@@ -18,7 +18,9 @@ pub fn add(
     gaps: &mut Gaps,
 ) {
     let without = |contexts: &BTreeSet<&str>| {
-        vec![all.keeping(|r| !contexts.contains(&*r.context), |_| true)]
+        let view = all.keeping(|r| !contexts.contains(&*r.context), |_| true);
+        let fewer = view.cells.len() < all.cells.len();
+        fewer.then(|| vec![view]).ok_or("that would leave out no cell".to_owned())
     };
     let seeds = grouped(&all.cells, seed)
         .into_keys()
@@ -31,13 +33,13 @@ pub fn add(
         ),
         (
             "Without contexts from the training mix",
-            needs(&all.cells, &[IN_TRAINING_MIX]).map(|()| without(&all.trained_on)),
+            needs(&all.cells, &[IN_TRAINING_MIX]).and_then(|()| without(&all.trained_on)),
         ),
     ];
     checks.extend(inherited.map(|contexts| {
         (
             "On this round's new contexts alone",
-            Ok(without(&contexts.iter().map(String::as_str).collect())),
+            without(&contexts.iter().map(String::as_str).collect()),
         )
     }));
 
