@@ -100,7 +100,11 @@ impl Decoder {
         let block = &self.blocks[index];
         let project = |kernels: &K, projection: Projection, x: &Tensor, output: Output| {
             let Linear { weight, bias } = &block.linears[projection as usize];
-            let y = kernels.multiply(x, weight, output.with_bias(bias.as_ref(), x)?)?;
+            let output = match bias {
+                Some(bias) => Output::AddTo(kernels.biased(x, bias, output)?),
+                None => output,
+            };
+            let y = kernels.multiply(x, weight, output)?;
             match lora.and_then(|lora| lora[projection as usize].as_ref()) {
                 Some(LowRank { down, up }) => {
                     let low = kernels.multiply(x, down, Output::Operand)?;

@@ -78,4 +78,24 @@ impl Adapter {
         };
         Projection::ALL.into_iter().map(fuse).collect()
     }
+
+    /// Each module's gradients, from those of the `down` and `up` that it was fused into.
+    pub(crate) fn unfuse_gradients(
+        &self,
+        modules: Vec<Module>,
+        [down, up]: [Tensor; 2],
+    ) -> Result<Vec<(String, Factors)>> {
+        let (mut first_output, mut first_rank, mut gradients) = (0, 0, Vec::new());
+        for Module { name, outputs, .. } in modules {
+            if let Some(&Factors { ref a, scale, .. }) = self.factors.get(&name) {
+                let rank = a.dim(0)?;
+                let a = down.narrow(0, first_rank, rank)?.contiguous()?;
+                let b = up.narrow(0, first_output, outputs)?.narrow(1, first_rank, rank)?;
+                gradients.push((name, Factors { a, b: (b * scale)?, scale }));
+                first_rank += rank;
+            }
+            first_output += outputs;
+        }
+        Ok(gradients)
+    }
 }

@@ -1,16 +1,18 @@
-//! The operations that the decoder is made of: a plain, differentiable set built from candle's
-//! own, and a fast set for each device that is checked against it.
+//! The operations that the decoder is made of: a plain set built from candle's own, and a fast
+//! set for each device that is checked against it.
 
 mod check;
 pub mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod plain;
+mod tree;
 
 use candle_core::{DType, Device, Result, Tensor};
 
 pub use check::check;
-pub use plain::{Plain, Tree};
+pub use plain::Plain;
+pub use tree::Tree;
 
 use crate::decoder::Decoder;
 use crate::inference::Batch;
@@ -19,8 +21,9 @@ use crate::inference::Batch;
 #[derive(Clone)]
 pub enum Matrix {
     Packed(std::sync::Arc<cpu::Packed>),
-    /// On a GPU, or being trained.
     Dense(Tensor),
+    /// Dense, and its gradient is wanted.
+    Trained(Tensor),
 }
 
 impl Matrix {
@@ -28,6 +31,13 @@ impl Matrix {
         Ok(match weight.device() {
             Device::Cpu => Self::Packed(cpu::Packed::new(weight)?.into()),
             _ => Self::Dense(weight.detach().contiguous()?),
+        })
+    }
+
+    pub fn transposed(&self) -> Result<Self> {
+        Ok(match self {
+            Self::Packed(packed) => Self::Packed(packed.transposed().clone()),
+            Self::Dense(weight) | Self::Trained(weight) => Self::Dense(weight.t()?),
         })
     }
 }
@@ -49,16 +59,6 @@ impl Output {
             Self::AddTo(sum) => sum.dtype(),
         }
     }
-
-    pub fn with_bias(self, bias: Option<&Tensor>, input: &Tensor) -> Result<Self> {
-        let Some(bias) = bias else { return Ok(self) };
-        let bias = bias.to_dtype(self.dtype(input))?;
-        Ok(Self::AddTo(match self {
-            Self::AddTo(sum) => sum.broadcast_add(&bias)?,
-            // Always a copy, since it will be overwritten.
-            _ => bias.broadcast_left(input.dim(0)?)?.force_contiguous()?,
-        }))
-    }
 }
 
 /// Every tensor is [tokens, channels]. The results of `norm`, `swiglu` and `attend` are
@@ -66,6 +66,16 @@ impl Output {
 pub trait Kernels {
     /// x · matrixᵀ
     fn multiply(&self, x: &Tensor, matrix: &Matrix, output: Output) -> Result<Tensor>;
+
+    /// What the product of `x` must be added to, for `output` to get the bias as well.
+    fn biased(&self, x: &Tensor, bias: &Tensor, output: Output) -> Result<Tensor> {
+        let bias = bias.to_dtype(output.dtype(x))?;
+        match output {
+            Output::AddTo(sum) => sum.broadcast_add(&bias),
+            // Always a copy, since it will be overwritten.
+            _ => bias.broadcast_left(x.dim(0)?)?.force_contiguous(),
+        }
+    }
 
     fn norm(&self, stream: &Tensor, weight: &Tensor) -> Result<Tensor>;
 
@@ -109,6 +119,57 @@ pub fn cached(decoder: &Decoder, pages: usize) -> Result<Box<dyn Cached>> {
         Device::Cuda(_) => Ok(Box::new(cuda::CudaKernels::new(decoder, pages)?)),
         _ => Ok(Box::new(cpu::CpuKernels::new(&decoder.config, pages))),
     }
+}
+
+/// Turns the gradient at a kernel's output into the gradient at its input.
+pub type Pullback = Box<dyn FnOnce(&Tensor) -> Result<Tensor>>;
+
+/// The distribution that each row of logits should give.
+pub enum Wanted<'a> {
+    Tokens(&'a [u32]),
+    Logits(&'a Tensor),
+}
+
+/// Kernels for training, over one [`Tree`] of tokens. Their `multiply` takes transposes too, which
+/// is all that a product's gradients need.
+pub trait Differentiable: Kernels {
+    /// The dtype of what is multiplied.
+    fn operand(&self) -> DType;
+
+    /// About how much memory one block's products and pullbacks hold.
+    fn kept_bytes(&self) -> usize;
+
+    fn norm_with_pullback(&self, stream: &Tensor, weight: &Tensor) -> Result<(Tensor, Pullback)>;
+
+    fn swiglu_with_pullback(&self, gate_up: &Tensor) -> Result<(Tensor, Pullback)>;
+
+    fn attend_with_pullback(
+        &self,
+        qkv: &Tensor,
+        head_norms: Option<&[Tensor; 2]>,
+    ) -> Result<(Tensor, Pullback)>;
+
+    /// Each row's KL(wanted ‖ softmax(logits)), and `weight` times its gradient at the logits.
+    fn divergence(&self, logits: &Tensor, wanted: Wanted, weight: f64) -> Result<[Tensor; 2]>;
+}
+
+/// How much of a training step is computed at once.
+#[derive(Debug, Clone, Copy)]
+pub struct TrainingLimits {
+    /// Rows are packed into one tree until it has this many tokens.
+    pub pack_tokens: usize,
+    /// Rows of logits held at once.
+    pub head_rows: usize,
+    /// Past this much in intermediate results, blocks are run again for the backward pass.
+    pub kept_bytes: usize,
+}
+
+pub fn training_limits(decoder: &Decoder) -> Result<TrainingLimits> {
+    Ok(Plain::limits(&decoder.config))
+}
+
+pub fn differentiable(decoder: &Decoder, tree: &Tree) -> Result<Box<dyn Differentiable>> {
+    Ok(Box::new(Plain::new(&decoder.config, tree, &decoder.device)?))
 }
 
 /// Runs `work` on a thread that suits the device.

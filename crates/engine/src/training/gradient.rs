@@ -1,28 +1,20 @@
 //! The loss of one optimiser step and its gradient.
 
-use candle_core::backprop::GradStore;
-use candle_core::{D, Result, Tensor, Var};
-use candle_nn::ops::{log_softmax, softmax_last_dim};
+use std::collections::BTreeMap;
+
+use candle_core::{Result, Tensor};
 use spillway_study::job::TrainingRow;
 
 use super::Trainer;
-use crate::decoder::Decoder;
-use crate::kernels::{Matrix, Plain, Tree};
-
-/// Rows are packed until a pass has this many tokens per channel of the model's width.
-/// Attention over a pack is dense, so a longer one would spend too much on masked pairs.
-const PACK_TOKENS_PER_CHANNEL: f64 = 0.2;
-
-/// Rows of logits held at once.
-const HEAD_ROWS: usize = 256;
+use super::tape::Tape;
+use crate::Adapter;
+use crate::adapter::Factors;
+use crate::decoder::{LowRank, Projection};
+use crate::kernels::{self, Differentiable, Matrix, Tree, Wanted};
 
 /// Mean cross-entropy over the rows' endings, plus `kl_weight` times the mean
 /// KL(base ‖ adapter) over their answers.
-pub fn of_loss(
-    trainer: &Trainer,
-    rows: &[&TrainingRow],
-    kl_weight: f64,
-) -> Result<(f32, GradStore)> {
+pub fn of_loss(trainer: &Trainer, rows: &[&TrainingRow], kl_weight: f64) -> Result<(f32, Adapter)> {
     let count = |part: fn(&TrainingRow) -> usize| {
         rows.iter().map(|row| part(row)).sum::<usize>().max(1) as f64
     };
@@ -33,11 +25,11 @@ pub fn of_loss(
     // Sorted, so that rows with a common prefix land in the same pack.
     let mut rows = rows.to_vec();
     rows.sort();
-    let (mut loss, mut gradients, mut pack) = (0.0, GradStore::default(), Pack::default());
+    let (mut loss, mut pack) = (0.0, Pack::default());
+    let mut gradients = Adapter { factors: BTreeMap::new() };
     for (index, row) in rows.iter().enumerate() {
         pack.add(row, kl_weight > 0.0);
-        let full = pack.tree.tokens.len() as f64
-            >= PACK_TOKENS_PER_CHANNEL * trainer.decoder.config.width as f64;
+        let full = pack.tree.tokens.len() >= trainer.limits.pack_tokens;
         if full || index + 1 == rows.len() {
             loss += std::mem::take(&mut pack).backpropagate(trainer, &weights, &mut gradients)?;
         }
@@ -74,50 +66,57 @@ impl Pack {
         }
     }
 
-    /// Goes back one block at a time, which keeps candle's graphs small and lets a large
-    /// model hold only one block's intermediate results.
+    /// Gives the pack's share of the loss, and adds its share of the gradient to `total`.
     fn backpropagate(
         &self,
-        Trainer { decoder, adapter, most_kept_bytes }: &Trainer,
+        trainer: &Trainer,
         weights: &Weights,
-        gradients: &mut GradStore,
+        total: &mut Adapter,
     ) -> Result<f32> {
-        let (config, tokens) = (&decoder.config, self.tree.tokens.len());
-        let mut kernels = Plain::new(config, &self.tree, &decoder.device)?;
-        let floats_per_token =
-            30 * config.width + 14 * config.mlp_width + 3 * config.heads * tokens;
-        let keep = tokens * config.blocks * floats_per_token * size_of::<f32>() <= *most_kept_bytes;
-        let forward = |kernels: &mut Plain, block: usize, input: &Var| {
-            let lora = adapter.fuse(decoder, block, |weight| Ok(Matrix::Dense(weight)))?;
-            decoder.block(kernels, block, Some(&lora), input.as_tensor().clone())
+        let Trainer { decoder, adapter, limits } = trainer;
+        let blocks = decoder.config.blocks;
+        let mut kernels = kernels::differentiable(decoder, &self.tree)?;
+        let mut base = decoder.embed(&self.tree.tokens)?;
+        for block in (0..blocks).filter(|_| !self.answers.is_empty()) {
+            base = decoder.block(&mut *kernels, block, None, base)?;
+        }
+
+        let kernels = &*kernels;
+        let forward = |block: usize, input: Tensor| {
+            let trained = |weight: Tensor| weight.to_dtype(kernels.operand()).map(Matrix::Trained);
+            let lora = adapter.fuse(decoder, block, trained)?;
+            let mut tape = Tape::new(kernels, &input);
+            let output = decoder.block(&mut tape, block, Some(&lora), input)?;
+            Result::Ok((lora, tape, output))
         };
-
-        let embedded = decoder.embed(&self.tree.tokens)?;
-        let (mut stream, mut passes) = (embedded.clone(), Vec::new());
-        for block in 0..config.blocks {
-            let input = Var::from_tensor(&stream)?;
-            let output = forward(&mut kernels, block, &input)?;
-            stream = output.detach();
-            passes.push((input, keep.then_some(output)));
-        }
-        let mut base = embedded;
-        for block in (0..config.blocks).filter(|_| !self.answers.is_empty()) {
-            base = decoder.block(&mut kernels, block, None, base)?;
+        let keep = blocks * kernels.kept_bytes() <= limits.kept_bytes;
+        let (mut stream, mut kept, mut inputs) =
+            (decoder.embed(&self.tree.tokens)?, vec![], vec![]);
+        for block in 0..blocks {
+            if !keep {
+                inputs.push(stream.copy()?);
+            }
+            let pass = forward(block, stream)?;
+            stream = pass.2.clone();
+            kept.extend(keep.then_some(pass));
         }
 
-        let (loss, mut upstream) = self.loss(decoder, &kernels, &stream, &base, weights)?;
-        for (block, (input, output)) in passes.into_iter().enumerate().rev() {
-            let output = output.map_or_else(|| forward(&mut kernels, block, &input), Ok)?;
-            let mut found = pull_back(&output, &upstream)?;
-            upstream = take(&mut found, &input)?;
-            // The store also holds gradients of constants, which are of no use.
-            let mut wanted = GradStore::default();
-            for factor in adapter.tensors() {
-                if let Some(gradient) = found.remove(factor) {
-                    wanted.insert(factor, gradient.detach());
+        let (loss, mut upstream) = self.loss(trainer, kernels, &stream, &base, weights)?;
+        for block in (0..blocks).rev() {
+            let (lora, tape, output) = match inputs.pop() {
+                Some(input) => forward(block, input)?,
+                None => kept.pop().expect("each block left its input or its tape"),
+            };
+            let mut found = tape.pull_back(&output, upstream)?;
+            upstream = found.of_input()?;
+            for (projection, term) in Projection::ALL.into_iter().zip(&lora) {
+                let Some(LowRank { down, up }) = term else { continue };
+                let modules = projection.modules(block, &decoder.config);
+                let fused = [found.of_matrix(down)?, found.of_matrix(up)?];
+                for (name, gradient) in adapter.unfuse_gradients(modules, fused)? {
+                    accumulate(total, name, gradient)?;
                 }
             }
-            gradients.extend(wanted)?;
         }
         Ok(loss)
     }
@@ -125,61 +124,45 @@ impl Pack {
     /// The loss, and its gradient at the last block's output. The head runs only where there is loss.
     fn loss(
         &self,
-        decoder: &Decoder,
-        kernels: &Plain,
+        Trainer { decoder, limits, .. }: &Trainer,
+        kernels: &dyn Differentiable,
         stream: &Tensor,
         base: &Tensor,
         weights: &Weights,
     ) -> Result<(f32, Tensor)> {
         let (mut loss, mut upstream) = (0.0, stream.zeros_like()?);
         let ids = |ids: &[u32]| Tensor::new(ids, &decoder.device);
-        // Both terms are a divergence from a wanted distribution, whose gradient at the logits
-        // is the difference of the two. `term` gives the divergence and that distribution.
-        let mut add = |places: &Tensor,
-                       weight: f64,
-                       term: &dyn Fn(&Tensor) -> Result<(Tensor, Tensor)>| {
-            let rows = Var::from_tensor(&stream.index_select(places, 0)?)?;
-            let logits = decoder.logits(kernels, &rows)?;
-            let logp = log_softmax(&logits.detach(), D::Minus1)?;
-            let (divergence, wanted) = term(&logp)?;
-            loss += weight as f32 * divergence.sum_all()?.to_scalar::<f32>()?;
-            let slope = ((softmax_last_dim(&logp)? - wanted)? * weight)?;
+        let mut add = |places: &Tensor, wanted: Wanted, weight: f64| {
+            let rows = stream.index_select(places, 0)?;
+            let tape = Tape::new(kernels, &rows);
+            let logits = decoder.logits(&tape, &rows)?;
+            let [divergences, slope] = kernels.divergence(&logits, wanted, weight)?;
             upstream =
-                upstream.index_add(places, &take(&mut pull_back(&logits, &slope)?, &rows)?, 0)?;
+                upstream.index_add(places, &tape.pull_back(&logits, slope)?.of_input()?, 0)?;
+            loss += weight as f32 * divergences.sum_all()?.to_scalar::<f32>()?;
             Result::Ok(())
         };
 
-        for (places, targets) in self.endings.chunks(HEAD_ROWS).zip(self.targets.chunks(HEAD_ROWS))
-        {
-            let targets = ids(targets)?.unsqueeze(1)?;
-            add(&ids(places)?, weights.ending, &|logp| {
-                let picked = logp.gather(&targets, 1)?;
-                Ok((
-                    picked.neg()?,
-                    logp.zeros_like()?.scatter_add(&targets, &picked.ones_like()?, 1)?,
-                ))
-            })?;
+        let rows = limits.head_rows;
+        for (places, targets) in self.endings.chunks(rows).zip(self.targets.chunks(rows)) {
+            add(&ids(places)?, Wanted::Tokens(targets), weights.ending)?;
         }
-        for places in self.answers.chunks(HEAD_ROWS) {
+        for places in self.answers.chunks(rows) {
             let places = ids(places)?;
-            let base_logp =
-                log_softmax(&decoder.logits(kernels, &base.index_select(&places, 0)?)?, D::Minus1)?;
-            add(&places, weights.answer, &|logp| {
-                let wanted = softmax_last_dim(&base_logp)?;
-                Ok((((&base_logp - logp)? * &wanted)?.sum(1)?, wanted))
-            })?;
+            let base_logits = decoder.logits(kernels, &base.index_select(&places, 0)?)?;
+            add(&places, Wanted::Logits(&base_logits), weights.answer)?;
         }
         Ok((loss, upstream))
     }
 }
 
-/// The gradients of everything behind `output`, given the gradient at it.
-fn pull_back(output: &Tensor, upstream: &Tensor) -> Result<GradStore> {
-    // `backward` starts from ones, which is the gradient of a sum.
-    (output * upstream)?.backward()
-}
-
-fn take(gradients: &mut GradStore, variable: &Var) -> Result<Tensor> {
-    let gradient = gradients.remove(variable).map(|gradient| gradient.detach());
-    gradient.ok_or_else(|| candle_core::Error::msg("a kernel cut the gradient"))
+fn accumulate(total: &mut Adapter, module: String, gradient: Factors) -> Result<()> {
+    let sum = match total.factors.remove(&module) {
+        Some(Factors { a, b, scale }) => {
+            Factors { a: (a + gradient.a)?, b: (b + gradient.b)?, scale }
+        }
+        None => gradient,
+    };
+    total.factors.insert(module, sum);
+    Ok(())
 }

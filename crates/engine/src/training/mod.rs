@@ -1,70 +1,52 @@
 //! LoRA training.
 
 mod gradient;
+mod optimiser;
+mod tape;
 
 use anyhow::{Result, ensure};
-use candle_core::backprop::GradStore;
-use candle_core::{DType, Tensor, Var};
-use candle_nn::{AdamW, Optimizer, ParamsAdamW};
+use candle_core::{DType, Tensor};
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use spillway_study::job::{Train, TrainingRow};
 
+use self::optimiser::Optimiser;
 use crate::adapter::{Factors, modules};
 use crate::decoder::Decoder;
-use crate::kernels::on_device;
+use crate::kernels::{self, TrainingLimits, on_device};
 use crate::{Adapter, Engine};
-
-const MAX_GRADIENT_NORM: f64 = 1.0;
 
 /// An adapter whose factors are being fitted.
 pub struct Trainer<'a> {
     decoder: &'a Decoder,
     adapter: Adapter,
-    /// Past this much in intermediate results, blocks are run again for the backward pass.
-    most_kept_bytes: usize,
+    limits: TrainingLimits,
 }
 
 impl<'a> Trainer<'a> {
-    /// Starts from a copy of `adapter`.
     pub fn new(engine: &'a Engine, adapter: &Adapter) -> Result<Self> {
         let decoder = &engine.decoder;
-        let variable = |factor: &Tensor| {
-            Var::from_tensor(&factor.to_device(&decoder.device)?).map(Var::into_inner)
-        };
-        let factors = adapter.factors.iter().map(|(name, Factors { a, b, scale })| {
-            Ok((name.clone(), Factors { a: variable(a)?, b: variable(b)?, scale: *scale }))
-        });
         Ok(Self {
             decoder,
-            adapter: Adapter { factors: factors.collect::<Result<_>>()? },
-            most_kept_bytes: 12 << 30,
+            adapter: adapter.map(|factor| factor.to_device(&decoder.device))?,
+            limits: kernels::training_limits(decoder)?,
         })
     }
 
     /// The loss on `rows`, and its gradient in the shape of an adapter.
     pub fn gradient(&self, rows: &[&TrainingRow], kl_weight: f64) -> Result<(f32, Adapter)> {
-        let (loss, store) = gradient::of_loss(self, rows, kl_weight)?;
-        let of = |factor: &Tensor| {
-            store.get(factor).map_or_else(|| factor.zeros_like(), |g| Ok(g.clone()))
-        };
-        let factors = self.adapter.factors.iter().map(|(name, Factors { a, b, scale })| {
-            Ok((name.clone(), Factors { a: of(a)?, b: of(b)?, scale: *scale }))
-        });
-        Ok((loss, Adapter { factors: factors.collect::<Result<_>>()? }))
+        Ok(gradient::of_loss(self, rows, kl_weight)?)
     }
 
     fn fit(
-        self,
+        mut self,
         task: &Train,
         rng: &mut ChaCha8Rng,
         stepped: &mut dyn FnMut(usize),
     ) -> Result<(Adapter, Vec<f32>)> {
         let recipe = &task.recipe;
-        let variables = self.adapter.tensors().map(Var::from_tensor).collect::<Result<_, _>>()?;
-        let mut optimiser =
-            AdamW::new(variables, ParamsAdamW { weight_decay: 0.0, ..ParamsAdamW::default() })?;
+        let mut optimiser = Optimiser::new(&mut self.adapter)?;
         let mut rows: Vec<&TrainingRow> = task.rows.iter().collect();
         let mut losses = Vec::new();
         for _ in 0..recipe.epochs {
@@ -72,35 +54,31 @@ impl<'a> Trainer<'a> {
             for batch in rows.chunks(recipe.batch) {
                 let step = losses.len();
                 let (loss, gradient) = self.gradient(batch, recipe.kl_weight)?;
-                let squares = gradient
-                    .tensors()
-                    .map(|g| g.sqr()?.sum_all())
-                    .collect::<Result<Vec<_>, _>>()?;
-                let norm =
-                    f64::from(Tensor::stack(&squares, 0)?.sum_all()?.to_scalar::<f32>()?).sqrt();
+                let norm = optimiser.step(&gradient, recipe.rate_at(step, task.rows.len()))?;
                 ensure!(
                     norm.is_finite(),
                     "training diverged at step {}; try a lower learning rate, under a new study name",
                     step + 1
                 );
-                let mut clipped = GradStore::default();
-                for (factor, gradient) in self.adapter.tensors().zip(gradient.tensors()) {
-                    clipped
-                        .insert(factor, (gradient * (MAX_GRADIENT_NORM / (norm + 1e-6)).min(1.0))?);
-                }
-                optimiser.set_learning_rate(recipe.rate_at(step, task.rows.len()));
-                optimiser.step(&clipped)?;
                 losses.push(loss);
                 stepped(losses.len());
             }
         }
-        Ok((self.adapter, losses))
+        // Copied out, because reading a view from a GPU fetches all that it is a view of.
+        Ok((self.adapter.map(Tensor::force_contiguous)?, losses))
     }
 }
 
 impl Adapter {
     fn tensors(&self) -> impl Iterator<Item = &Tensor> {
         self.factors.values().flat_map(|factors| [&factors.a, &factors.b])
+    }
+
+    fn map(&self, change: impl Fn(&Tensor) -> candle_core::Result<Tensor>) -> Result<Self> {
+        let factors = self.factors.iter().map(|(name, Factors { a, b, scale })| {
+            Ok((name.clone(), Factors { a: change(a)?, b: change(b)?, scale: *scale }))
+        });
+        Ok(Self { factors: factors.collect::<Result<_>>()? })
     }
 }
 
@@ -151,7 +129,7 @@ mod tests {
         let (rows, mut trainer) = (rows(), Trainer::new(&tiny.engine, &tiny.adapter())?);
         let rows: Vec<_> = rows.iter().collect();
         let (kept_loss, kept) = trainer.gradient(&rows, 2.0)?;
-        trainer.most_kept_bytes = 0;
+        trainer.limits.kept_bytes = 0;
         let (loss, again) = trainer.gradient(&rows, 2.0)?;
         assert_eq!(loss, kept_loss);
         for (a, b) in kept.tensors().zip(again.tensors()) {

@@ -1,7 +1,7 @@
 //! x · Wᵀ with W packed once. General libraries repack W on every call, which costs more than
 //! the product itself when only a few dozen tokens are in flight.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use candle_core::{DType, Device, Result, Tensor, bail};
@@ -86,7 +86,7 @@ pub struct Packed {
     inputs: usize,
     /// Panel after panel, each a line per input channel.
     lines: Lines,
-    transposed: OnceLock<Box<Packed>>,
+    transposed: OnceLock<Arc<Packed>>,
 }
 
 impl Packed {
@@ -102,7 +102,7 @@ impl Packed {
     }
 
     /// Packed on first use, since only gradients need it.
-    pub fn transposed(&self) -> &Self {
+    pub fn transposed(&self) -> &Arc<Self> {
         fn transpose<L: Line>(lines: &[L], outputs: usize, inputs: usize) -> Vec<L> {
             pack(inputs, outputs, |i, o| lines[o / PANEL * inputs + i].column(o % PANEL))
         }
@@ -112,7 +112,7 @@ impl Packed {
                 Lines::Wide(lines) => Lines::Wide(transpose(lines, outputs, inputs)),
                 Lines::Narrow(lines) => Lines::Narrow(transpose(lines, outputs, inputs)),
             };
-            Box::new(Self { outputs: inputs, inputs: outputs, lines, transposed: OnceLock::new() })
+            Arc::new(Self { outputs: inputs, inputs: outputs, lines, transposed: OnceLock::new() })
         })
     }
 
