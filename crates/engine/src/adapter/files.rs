@@ -2,7 +2,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use candle_core::safetensors::{Load, MmapedSafetensors};
 use candle_core::{DType, Device, Tensor};
+use rayon::prelude::*;
 use spillway_prompt::{Files, ModelConfig, ModelFiles, Report, hash_file, read_json};
 use spillway_study::{Digest, Location, Recipe, input_error, require};
 
@@ -55,9 +57,7 @@ impl AdapterFiles {
         let config = AdapterConfig::parse(read_json(&self.config)?).context(ADAPTER_CONFIG)?;
         let tensors = match self.weights.ends_with(PICKLE) {
             true => candle_core::pickle::read_all(&self.weights),
-            false => {
-                candle_core::safetensors::load(&self.weights, &Device::Cpu).map(Vec::from_iter)
-            }
+            false => read_safetensors(&self.weights),
         };
         let path = self.weights.display();
         let tensors =
@@ -102,6 +102,13 @@ impl AdapterFiles {
         require!(!factors.is_empty(), "it adapts no module of this model");
         Ok(Adapter { factors })
     }
+}
+
+fn read_safetensors(path: &Path) -> candle_core::Result<Vec<(String, Tensor)>> {
+    // SAFETY: the file is only read, and only until this function returns.
+    let file = unsafe { MmapedSafetensors::new(path) }?;
+    let views = file.tensors().into_par_iter();
+    views.map(|(name, view)| Ok((name, view.load(&Device::Cpu)?))).collect()
 }
 
 /// Owners differ between mirrors, so only the models' own names count. A folder can be called
