@@ -84,9 +84,8 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn embed(&self, tokens: &[u32]) -> Result<Tensor> {
-        let tokens = Tensor::new(tokens, &self.device)?;
-        self.embeddings.index_select(&tokens, 0)?.to_dtype(DType::F32)
+    pub fn embed<K: Kernels + ?Sized>(&self, kernels: &K, tokens: &[u32]) -> Result<Tensor> {
+        kernels.select(&self.embeddings, tokens)
     }
 
     /// Takes the residual stream through one block. Fast kernels overwrite `stream`.

@@ -57,7 +57,7 @@ impl Engine {
         limits.rows = settings.batch.unwrap_or(limits.rows).max(1);
         let decoder =
             checkpoint::load(&model.config, &model.fetch_weights()?, &device, settings.dtype)?;
-        kernels::check(&decoder)?;
+        kernels::check_inference(&decoder)?;
         Ok(Self { decoder, limits })
     }
 

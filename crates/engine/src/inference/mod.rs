@@ -5,7 +5,6 @@ mod scheduler;
 mod sequence;
 
 use anyhow::{Result, ensure};
-use candle_core::Tensor;
 use spillway_study::job::{Activation, Reply, Request, TokenRoles};
 
 pub use pages::{Batch, PAGE, Pages};
@@ -42,13 +41,10 @@ fn run_step(
     limits: Limits,
     sequences: &mut [Sequence],
 ) -> Result<()> {
-    let select = |stream: &Tensor, rows: Vec<u32>| {
-        stream.index_select(&Tensor::new(rows, &decoder.device)?, 0)
-    };
     let (states, logits): (Vec<_>, Vec<_>) =
         outputs.into_iter().partition(|output| !sequences[output.sequence].layers().is_empty());
 
-    let mut stream = decoder.embed(&batch.tokens)?;
+    let mut stream = decoder.embed(kernels, &batch.tokens)?;
     kernels.begin(batch)?;
     for block in 0..decoder.blocks.len() {
         stream = decoder.block(kernels, block, lora.map(|lora| &lora.0[block]), stream)?;
@@ -57,7 +53,8 @@ fn run_step(
             .filter(|output| sequences[output.sequence].layers().contains(&block))
             .collect();
         if !wanting.is_empty() {
-            let rows = select(&stream, wanting.iter().map(|output| output.row).collect())?;
+            let rows = kernels
+                .select(&stream, &Vec::from_iter(wanting.iter().map(|output| output.row)))?;
             for (output, row) in wanting.into_iter().zip(rows.to_vec2()?) {
                 sequences[output.sequence].record_activation(block, Activation(row));
             }
@@ -66,7 +63,8 @@ fn run_step(
 
     // The output head runs only where it is read.
     for chunk in logits.chunks(limits.head_rows) {
-        let rows = select(&stream, chunk.iter().map(|output| output.row).collect())?;
+        let rows =
+            kernels.select(&stream, &Vec::from_iter(chunk.iter().map(|output| output.row)))?;
         let picks =
             chunk.iter().flat_map(|output| sequences[output.sequence].picks(output.position));
         let summaries =

@@ -10,7 +10,7 @@ mod tree;
 
 use candle_core::{DType, Device, Result, Tensor};
 
-pub use check::check;
+pub use check::{check_inference, check_training};
 pub use plain::Plain;
 pub use tree::Tree;
 
@@ -69,12 +69,21 @@ pub trait Kernels {
 
     /// What the product of `x` must be added to, for `output` to get the bias as well.
     fn biased(&self, x: &Tensor, bias: &Tensor, output: Output) -> Result<Tensor> {
-        let bias = bias.to_dtype(output.dtype(x))?;
+        let dtype = output.dtype(x);
         match output {
-            Output::AddTo(sum) => sum.broadcast_add(&bias),
-            // Always a copy, since it will be overwritten.
-            _ => bias.broadcast_left(x.dim(0)?)?.force_contiguous(),
+            Output::AddTo(sum) => sum.broadcast_add(&bias.to_dtype(dtype)?),
+            _ => self.repeat(bias, x.dim(0)?)?.to_dtype(dtype),
         }
+    }
+
+    /// A new tensor with an f32 vector as each of its rows.
+    fn repeat(&self, vector: &Tensor, rows: usize) -> Result<Tensor> {
+        vector.broadcast_left(rows)?.force_contiguous()
+    }
+
+    /// Copies of the table's rows, in f32.
+    fn select(&self, table: &Tensor, rows: &[u32]) -> Result<Tensor> {
+        table.index_select(&Tensor::new(rows, table.device())?, 0)?.to_dtype(DType::F32)
     }
 
     fn norm(&self, stream: &Tensor, weight: &Tensor) -> Result<Tensor>;
@@ -116,7 +125,7 @@ pub trait Cached: Kernels {
 pub fn cached(decoder: &Decoder, pages: usize) -> Result<Box<dyn Cached>> {
     match &decoder.device {
         #[cfg(feature = "cuda")]
-        Device::Cuda(_) => Ok(Box::new(cuda::CudaKernels::new(decoder, pages)?)),
+        Device::Cuda(_) => Ok(Box::new(cuda::cached(decoder, pages)?)),
         _ => Ok(Box::new(cpu::CpuKernels::new(&decoder.config, pages))),
     }
 }
@@ -125,6 +134,7 @@ pub fn cached(decoder: &Decoder, pages: usize) -> Result<Box<dyn Cached>> {
 pub type Pullback = Box<dyn FnOnce(&Tensor) -> Result<Tensor>>;
 
 /// The distribution that each row of logits should give.
+#[derive(Clone, Copy)]
 pub enum Wanted<'a> {
     Tokens(&'a [u32]),
     Logits(&'a Tensor),
@@ -165,10 +175,19 @@ pub struct TrainingLimits {
 }
 
 pub fn training_limits(decoder: &Decoder) -> Result<TrainingLimits> {
+    #[cfg(feature = "cuda")]
+    if cuda::training::suits(decoder) {
+        return cuda::training::limits(decoder);
+    }
     Ok(Plain::limits(&decoder.config))
 }
 
+/// The device's fast kernels where they suit the model, and otherwise the plain ones.
 pub fn differentiable(decoder: &Decoder, tree: &Tree) -> Result<Box<dyn Differentiable>> {
+    #[cfg(feature = "cuda")]
+    if cuda::training::suits(decoder) {
+        return Ok(Box::new(cuda::training::differentiable(decoder, tree)?));
+    }
     Ok(Box::new(Plain::new(&decoder.config, tree, &decoder.device)?))
 }
 

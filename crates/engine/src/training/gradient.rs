@@ -76,7 +76,7 @@ impl Pack {
         let Trainer { decoder, adapter, limits } = trainer;
         let blocks = decoder.config.blocks;
         let mut kernels = kernels::differentiable(decoder, &self.tree)?;
-        let mut base = decoder.embed(&self.tree.tokens)?;
+        let mut base = decoder.embed(&*kernels, &self.tree.tokens)?;
         for block in (0..blocks).filter(|_| !self.answers.is_empty()) {
             base = decoder.block(&mut *kernels, block, None, base)?;
         }
@@ -90,8 +90,8 @@ impl Pack {
             Result::Ok((lora, tape, output))
         };
         let keep = blocks * kernels.kept_bytes() <= limits.kept_bytes;
-        let (mut stream, mut kept, mut inputs) =
-            (decoder.embed(&self.tree.tokens)?, vec![], vec![]);
+        let mut stream = decoder.embed(kernels, &self.tree.tokens)?;
+        let (mut kept, mut inputs) = (Vec::new(), Vec::new());
         for block in 0..blocks {
             if !keep {
                 inputs.push(stream.copy()?);
@@ -131,26 +131,24 @@ impl Pack {
         weights: &Weights,
     ) -> Result<(f32, Tensor)> {
         let (mut loss, mut upstream) = (0.0, stream.zeros_like()?);
-        let ids = |ids: &[u32]| Tensor::new(ids, &decoder.device);
-        let mut add = |places: &Tensor, wanted: Wanted, weight: f64| {
-            let rows = stream.index_select(places, 0)?;
+        let mut add = |places: &[u32], wanted: Wanted, weight: f64| {
+            let rows = kernels.select(stream, places)?;
             let tape = Tape::new(kernels, &rows);
             let logits = decoder.logits(&tape, &rows)?;
             let [divergences, slope] = kernels.divergence(&logits, wanted, weight)?;
-            upstream =
-                upstream.index_add(places, &tape.pull_back(&logits, slope)?.of_input()?, 0)?;
+            let at_rows = tape.pull_back(&logits, slope)?.of_input()?;
+            upstream = upstream.index_add(&Tensor::new(places, &decoder.device)?, &at_rows, 0)?;
             loss += weight as f32 * divergences.sum_all()?.to_scalar::<f32>()?;
             Result::Ok(())
         };
 
         let rows = limits.head_rows;
         for (places, targets) in self.endings.chunks(rows).zip(self.targets.chunks(rows)) {
-            add(&ids(places)?, Wanted::Tokens(targets), weights.ending)?;
+            add(places, Wanted::Tokens(targets), weights.ending)?;
         }
         for places in self.answers.chunks(rows) {
-            let places = ids(places)?;
-            let base_logits = decoder.logits(kernels, &base.index_select(&places, 0)?)?;
-            add(&places, Wanted::Logits(&base_logits), weights.answer)?;
+            let base_logits = decoder.logits(kernels, &kernels.select(base, places)?)?;
+            add(places, Wanted::Logits(&base_logits), weights.answer)?;
         }
         Ok((loss, upstream))
     }

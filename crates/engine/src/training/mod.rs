@@ -25,8 +25,10 @@ pub struct Trainer<'a> {
 }
 
 impl<'a> Trainer<'a> {
+    /// Refuses to start if this machine's fast gradients are wrong.
     pub fn new(engine: &'a Engine, adapter: &Adapter) -> Result<Self> {
         let decoder = &engine.decoder;
+        kernels::check_training(decoder)?;
         Ok(Self {
             decoder,
             adapter: adapter.map(|factor| factor.to_device(&decoder.device))?,
@@ -112,6 +114,7 @@ mod tests {
     use spillway_study::job::{Reply, Request};
 
     use super::*;
+    use crate::decoder::Projection;
     use crate::testing::{Tiny, roles};
 
     fn rows() -> Vec<TrainingRow> {
@@ -121,6 +124,35 @@ mod tests {
             ending: if persona == 7 { vec![3, 1] } else { vec![1] },
         };
         (10..16).flat_map(|question| [row(7, question), row(8, question)]).collect()
+    }
+
+    #[test]
+    fn the_gradient_is_the_slope_of_the_loss_along_every_factor() -> Result<()> {
+        let rows = rows();
+        let rows: Vec<_> = rows.iter().step_by(3).collect();
+        for model_type in ["qwen2", "qwen3"] {
+            let mut tiny = Tiny::new(model_type);
+            // A bias that goes onto the residual stream, as some Llamas have.
+            let bias = tiny.engine.decoder.final_norm.clone();
+            tiny.engine.decoder.blocks[1].linears[Projection::Down as usize].bias = Some(bias);
+            let at = |adapter: &Adapter| Trainer::new(&tiny.engine, adapter)?.gradient(&rows, 2.0);
+            let (start, step) = (tiny.adapter(), 1e-2);
+            let gradient = at(&start)?.1;
+            assert_eq!(gradient.tensors().count(), 28);
+            for (factor, direction) in start.tensors().zip(gradient.tensors()) {
+                let norm = f64::from(direction.sqr()?.sum_all()?.to_scalar::<f32>()?).sqrt();
+                let loss = |distance: f64| {
+                    let moved = start.map(|other| match other.id() == factor.id() {
+                        true => other + (direction * (distance / norm))?,
+                        false => Ok(other.clone()),
+                    });
+                    anyhow::Ok(f64::from(at(&moved?)?.0))
+                };
+                let slope = (loss(step)? - loss(-step)?) / (2.0 * step);
+                assert!((slope / norm - 1.0).abs() < 1e-2, "{model_type}: {slope} against {norm}");
+            }
+        }
+        Ok(())
     }
 
     #[test]

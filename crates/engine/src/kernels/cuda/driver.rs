@@ -5,12 +5,14 @@ use std::ffi::c_void;
 use std::sync::Mutex;
 
 use candle_core::cuda_backend::cudarc::cublas::{self, sys as blas};
-use candle_core::cuda_backend::cudarc::driver::{
-    self, CudaFunction, DevicePtr, LaunchConfig, PushKernelArg, sys,
-};
+use candle_core::cuda_backend::cudarc::driver::{self, CudaFunction, DevicePtr, sys};
 use candle_core::cuda_backend::cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use candle_core::cuda_backend::{CudaStorageSlice, WrapErr};
 use candle_core::{CudaDevice, DType, Device, Result, Storage, Tensor, bail};
+
+type Order = blas::cublasOperation_t;
+const AS_IS: Order = Order::CUBLAS_OP_N;
+const TRANSPOSED: Order = Order::CUBLAS_OP_T;
 
 pub fn open(ordinal: usize) -> anyhow::Result<Device> {
     let device = Device::new_cuda_with_stream(ordinal)?;
@@ -62,11 +64,7 @@ pub fn free_memory(device: &CudaDevice) -> Result<usize> {
 }
 
 /// Compiles `source` for this device, once per process, and loads kernels from it by name.
-pub fn compile<const N: usize>(
-    device: &CudaDevice,
-    source: &str,
-    names: [&str; N],
-) -> Result<[CudaFunction; N]> {
+pub fn compile(device: &CudaDevice, source: &str, names: &[&str]) -> Result<Vec<CudaFunction>> {
     static COMPILED: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
     let (major, minor) = device.cuda_stream().context().compute_capability().w()?;
     let mut compiled = COMPILED.lock().expect("compiling does not panic");
@@ -79,8 +77,7 @@ pub fn compile<const N: usize>(
     let load = |name: &&str| {
         Ok(device.get_or_load_custom_func(name, source, &compiled[source])?.into_cuda_function())
     };
-    let functions = names.iter().map(load).collect::<Result<Vec<_>>>()?;
-    Ok(functions.try_into().expect("there is one function for each name"))
+    names.iter().map(load).collect()
 }
 
 /// Where a contiguous tensor's values start on the device.
@@ -99,32 +96,8 @@ pub fn address(tensor: &Tensor) -> Result<u64> {
     Ok(start + (layout.start_offset() * tensor.dtype().size_in_bytes()) as u64)
 }
 
-/// # Safety
-///
-/// `arguments` are the kernel's own, and its addresses are of tensors as large as it expects.
-pub unsafe fn launch(
-    device: &CudaDevice,
-    kernel: &CudaFunction,
-    blocks: [usize; 2],
-    threads: usize,
-    arguments: &[u64],
-) -> Result<()> {
-    let config = LaunchConfig {
-        grid_dim: (blocks[0] as u32, blocks[1] as u32, 1),
-        block_dim: (threads as u32, 1, 1),
-        shared_mem_bytes: 0,
-    };
-    let stream = device.cuda_stream();
-    let mut builder = stream.launch_builder(kernel);
-    for argument in arguments {
-        builder.arg(argument);
-    }
-    // SAFETY: as the caller promises.
-    unsafe { builder.launch(config) }.map(drop).w()
-}
-
 /// `output` = x · weightᵀ, or with `add`, `output` += that. Unlike candle's product, this can
-/// add in place, and give f32 from bf16.
+/// add in place, and give f32 from bf16. Either input may be the transpose of a contiguous tensor.
 pub fn multiply(
     device: &CudaDevice,
     x: &Tensor,
@@ -142,22 +115,24 @@ pub fn multiply(
     };
     let (one, kept) = (1f32, f32::from(add));
     // cuBLAS is column-major, so it is asked for the transpose: weight · xᵀ.
+    let (weight_order, weight_address, weight_stride) = stored(weight, [TRANSPOSED, AS_IS])?;
+    let (x_order, x_address, x_stride) = stored(x, [AS_IS, TRANSPOSED])?;
     // SAFETY: the shapes were checked above, and `address` checks the layouts.
     unsafe {
         cublas::result::gemm_ex(
             *device.cublas_handle().handle(),
-            blas::cublasOperation_t::CUBLAS_OP_T,
-            blas::cublasOperation_t::CUBLAS_OP_N,
+            weight_order,
+            x_order,
             outputs as i32,
             rows as i32,
             inputs as i32,
             (&raw const one).cast(),
-            address(weight)? as *const c_void,
+            weight_address,
             kind(weight),
-            inputs as i32,
-            address(x)? as *const c_void,
+            weight_stride,
+            x_address,
             kind(x),
-            inputs as i32,
+            x_stride,
             (&raw const kept).cast(),
             address(output)? as *mut c_void,
             kind(output),
@@ -167,4 +142,17 @@ pub fn multiply(
         )
     }
     .w()
+}
+
+/// How cuBLAS is to read a matrix, where, and with what stride. The order is `by_rows` if the
+/// matrix is contiguous, and `by_columns` if its transpose is.
+fn stored(
+    matrix: &Tensor,
+    [by_rows, by_columns]: [Order; 2],
+) -> Result<(Order, *const c_void, i32)> {
+    let (order, contiguous) = match matrix.is_contiguous() {
+        true => (by_rows, matrix.clone()),
+        false => (by_columns, matrix.t()?),
+    };
+    Ok((order, address(&contiguous)? as *const c_void, contiguous.dim(1)? as i32))
 }

@@ -1,28 +1,4 @@
-// Compiled when a worker starts, with these defined: BF16, WIDTH, MLP_WIDTH, VOCABULARY, HEADS,
-// KV_HEADS, HEAD_WIDTH, NORM_EPS, PAGE, THREADS and TENSOR_CORES. No headers, so that a pod
-// needs only NVRTC's library.
-
-typedef unsigned int u32;
-typedef unsigned long long u64;
-
-#define GROUP (HEADS / KV_HEADS)
-#define WARPS (THREADS / 32)
-#define ALL_LANES 0xffffffffu
-#define MINUS_INFINITY __uint_as_float(0xff800000u)
-
-#if BF16
-typedef unsigned short Operand;
-__device__ float widen(Operand x) { return __uint_as_float((u32)x << 16); }
-__device__ Operand narrow(float x) {
-  Operand rounded;
-  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded) : "f"(x));
-  return rounded;
-}
-#else
-typedef float Operand;
-__device__ float widen(Operand x) { return x; }
-__device__ Operand narrow(float x) { return x; }
-#endif
+// Attention over the paged cache, and the read-out. Follows common.cu.
 
 // As in inference/pages.rs.
 struct Place { u32 position, slot, first_span, earlier_spans; };
@@ -40,60 +16,16 @@ __device__ Span visible(Place place, const Span* spans, u32 index) {
   return Span{place.slot / PAGE, place.slot % PAGE + 1};
 }
 
-__device__ float warp_sum(float x) {
-  for (int apart = 16; apart > 0; apart /= 2) x += __shfl_xor_sync(ALL_LANES, x, apart);
-  return x;
-}
-
-// Call at most once per kernel.
-__device__ float block_sum(float x) {
-  __shared__ float sums[32];
-  x = warp_sum(x);
-  if (threadIdx.x % 32 == 0) sums[threadIdx.x / 32] = x;
-  __syncthreads();
-  return warp_sum(threadIdx.x % 32 < blockDim.x / 32 ? sums[threadIdx.x % 32] : 0.0f);
-}
-
-// A block per token.
-extern "C" __global__ void rms_norm(const float* stream, const float* weight, Operand* normed) {
-  const float* x = stream + (u64)blockIdx.x * WIDTH;
-  float squares = 0;
-#pragma unroll 8
-  for (int i = threadIdx.x; i < WIDTH; i += blockDim.x) squares += x[i] * x[i];
-  float scale = 1.0f / sqrtf(block_sum(squares) / WIDTH + NORM_EPS);
-#pragma unroll 8
-  for (int i = threadIdx.x; i < WIDTH; i += blockDim.x) {
-    normed[(u64)blockIdx.x * WIDTH + i] = narrow(x[i] * scale * weight[i]);
-  }
-}
-
-// Sixteen bytes at a time where the width allows it.
-#define RUN (MLP_WIDTH % (16 / sizeof(Operand)) == 0 ? 16 / sizeof(Operand) : 1)
-struct __align__(RUN * sizeof(Operand)) Run { Operand at[RUN]; };
-
-// A row of blocks per token.
-extern "C" __global__ void swiglu(const Run* gate_up, Run* gated) {
-  const u64 runs = MLP_WIDTH / RUN, token = blockIdx.x;
-  for (u32 i = blockIdx.y * blockDim.x + threadIdx.x; i < runs; i += gridDim.y * blockDim.x) {
-    Run gate = gate_up[2 * token * runs + i], up = gate_up[(2 * token + 1) * runs + i];
-    for (int j = 0; j < RUN; j++) {
-      float g = widen(gate.at[j]);
-      up.at[j] = narrow(g / (1.0f + expf(-g)) * widen(up.at[j]));
-    }
-    gated[token * runs + i] = up;
-  }
-}
-
 // Norms and rotates queries and keys, and files keys and values in their pages.
 // A warp per token and head. The norms' weights are null for models without them.
 extern "C" __global__ void keep(const float* qkv, const Place* places, const float* frequencies,
                                 const float* query_norm, const float* key_norm, Operand* queries,
                                 Tile* tiles) {
   const int head = blockIdx.y * WARPS + threadIdx.x / 32, lane = threadIdx.x % 32;
-  if (head >= HEADS + 2 * KV_HEADS) return;
+  if (head >= ALL_HEADS) return;
   const u64 token = blockIdx.x;
   const Place place = places[token];
-  const float* x = qkv + (token * (HEADS + 2 * KV_HEADS) + head) * HEAD_WIDTH;
+  const float* x = qkv + (token * ALL_HEADS + head) * HEAD_WIDTH;
   Tile* page = tiles + (u64)(place.slot / PAGE) * KV_HEADS;
   if (head >= HEADS + KV_HEADS) {
     Tile& tile = page[head - HEADS - KV_HEADS];
@@ -101,36 +33,20 @@ extern "C" __global__ void keep(const float* qkv, const Place* places, const flo
     return;
   }
 
-  const float* weight = head < HEADS ? query_norm : key_norm;
-  float scale = 1;
-  if (weight) {
-    float squares = 0;
-    for (int i = lane; i < HEAD_WIDTH; i += 32) squares += x[i] * x[i];
-    scale = 1.0f / sqrtf(warp_sum(squares) / HEAD_WIDTH + NORM_EPS);
-  }
   Operand* rotated = head < HEADS ? queries + (token * HEADS + head) * HEAD_WIDTH
                                   : page[head - HEADS].keys[place.slot % PAGE];
-  for (int i = lane; i < HEAD_WIDTH / 2; i += 32) {
-    const int j = i + HEAD_WIDTH / 2;
-    float a = x[i] * (weight ? scale * weight[i] : 1), b = x[j] * (weight ? scale * weight[j] : 1);
-    float sine, cosine;
-    sincosf(place.position * frequencies[i], &sine, &cosine);
-    rotated[i] = narrow(a * cosine - b * sine);
-    rotated[j] = narrow(b * cosine + a * sine);
-  }
+  norm_and_rotate(x, head < HEADS ? query_norm : key_norm, place.position, frequencies, rotated);
 }
 
-#if TENSOR_CORES
+#if BF16 && GROUP <= 8 && HEAD_WIDTH % 32 == 0
 
 // sum += a · b on the tensor cores, for 8 rows, 16 terms and 8 columns. Lane 4r + t holds four
 // terms of a's row r and the same four of b's column r, and gets sum[r][2t] and sum[r][2t + 1].
 // Which four they are is free, so each lane takes ones that lie side by side.
 __device__ void multiply_add(float2& sum, u32 a0, u32 a1, u32 b0, u32 b1) {
-  float spare0 = 0, spare1 = 0;
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-      "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+f"(sum.x), "+f"(sum.y), "+f"(spare0), "+f"(spare1)
-      : "r"(a0), "r"(0), "r"(a1), "r"(0), "r"(b0), "r"(b1));
+  float sums[4] = {sum.x, sum.y, 0, 0};
+  multiply_add(sums, uint4{a0, 0, a1, 0}, b0, b1);
+  sum = float2{sums[0], sums[1]};
 }
 
 // A block per token and key-value head, whose query heads are the rows of the products.
@@ -173,8 +89,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       scores[i] = 4 * quarter + i < span.count ? scores[i] * rsqrtf(HEAD_WIDTH) : MINUS_INFINITY;
       new_top = fmaxf(new_top, scores[i]);
     }
-    new_top = fmaxf(new_top, __shfl_xor_sync(ALL_LANES, new_top, 1));
-    new_top = fmaxf(new_top, __shfl_xor_sync(ALL_LANES, new_top, 2));
+    new_top = row_max(new_top);
     const float shrink = __expf(top - new_top);
     top = new_top;
     total *= shrink;
@@ -193,8 +108,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
       multiply_add(sums[i], shares[0], shares[1], values.x, values.y);
     }
   }
-  total += __shfl_xor_sync(ALL_LANES, total, 1);
-  total += __shfl_xor_sync(ALL_LANES, total, 2);
+  total = row_sum(total);
 
   // Rows are padded so that the lanes write to different banks.
   __shared__ __align__(8) float all_sums[WARPS][8][HEAD_WIDTH + 8];
