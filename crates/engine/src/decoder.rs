@@ -103,13 +103,18 @@ impl Decoder {
                 Some(bias) => Output::AddTo(kernels.biased(x, bias, output)?),
                 None => output,
             };
-            let y = kernels.multiply(x, weight, output)?;
-            match lora.and_then(|lora| lora[projection as usize].as_ref()) {
-                Some(LowRank { down, up }) => {
-                    let low = kernels.multiply(x, down, Output::Operand)?;
-                    kernels.multiply(&low, up, Output::AddTo(y))
-                }
-                None => Ok(y),
+            let base = |output| kernels.multiply(x, weight, output);
+            let Some(LowRank { down, up }) =
+                lora.and_then(|lora| lora[projection as usize].as_ref())
+            else {
+                return base(output);
+            };
+            let low_rank =
+                |output| kernels.multiply(&kernels.multiply(x, down, Output::Operand)?, up, output);
+            match output.dtype(x) {
+                DType::F32 => low_rank(Output::AddTo(base(output)?)),
+                // The small term goes first, so that the large one need not be rounded without it.
+                _ => base(Output::AddTo(low_rank(output)?)),
             }
         };
 
