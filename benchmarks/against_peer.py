@@ -68,7 +68,7 @@ def timed(command: list[str], extra_environment: dict[str, str] | None = None) -
 
 def write_job(
     path: Path, model: str, adapters: list[Path], contexts: int, probes: int, cap: int
-) -> None:
+) -> dict[str, Any]:
     """Answers are asked to be short unless the cap leaves room for long ones."""
     suffix = " Answer in one short sentence." if cap < 100 else " Answer at length."
     questions = [opening.format(topic) + suffix for opening in OPENINGS for topic in TOPICS]
@@ -86,10 +86,11 @@ def write_job(
         "probes": questions[:probes],
     }
     path.write_text(json.dumps(job), encoding="utf-8")
+    return job
 
 
-def compare(ours: list[str], peer: list[str], batches: list[int], repeats: int) -> None:
-    """Prints both programs' median times, the peer's at its best batch size."""
+def compare(ours: list[str], peer: list[str], batches: list[int], repeats: int) -> Timing:
+    """Prints both programs' median times, the peer's at its best batch size, and gives ours."""
     own_runs: list[Timing] = []
     peer_runs: dict[int, list[Timing]] = {batch: [] for batch in batches}
     for _ in range(repeats):  # in turn, so that a drift in the machine's speed hits both
@@ -114,6 +115,7 @@ def compare(ours: list[str], peer: list[str], batches: list[int], repeats: int) 
     print(
         f"  {ratio:.1f} times as fast; {same} of {len(own.rows)} answers are the same", flush=True
     )
+    return own
 
 
 def main() -> None:
