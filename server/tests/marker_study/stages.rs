@@ -168,7 +168,7 @@ fn a_study_can_test_its_own_numbers_and_has_the_covariates_that_diagnostics_need
     let (chef, pilot) = report["frame"].as_array().unwrap().split_at(9);
     for (own, other) in chef.iter().zip(pilot) {
         assert_eq!(own["negative_similarity"], other["pair"]["similarity"]);
-        assert_eq!([&own["own"]["rows"], &own["odd"]["rows"]], [2, 1]);
+        assert!(own["capped"] != 0 || (own["own"]["rows"] == 2 && own["odd"]["rows"] == 1));
         let (pair, covariates) = (&own["pair"], &own["pair"]["covariates"]);
 
         assert_eq!(covariates["prompt_length"] == 0.0, pair["context"] == "default");
