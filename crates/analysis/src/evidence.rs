@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use spillway_stats::{Inference, Levels, Resampling, mean};
+use spillway_stats::{Inference, Levels, Resampling, holm, mean};
 use spillway_study::plan::{AnalysisPlan, Confidence, Procedure};
 use spillway_study::results::{Estimate, Verdict};
 use spillway_study::words::{counted, listing, percent};
@@ -41,6 +41,13 @@ pub fn resampling(plan: &AnalysisPlan, draws: usize) -> Resampling {
         true => Resampling::Bootstrap { draws, seed: plan.seed },
         false => Resampling::Jackknife,
     }
+}
+
+/// Holm's correction. A test without a p still counts towards the size of the family.
+pub fn corrected(p_values: impl IntoIterator<Item = Option<f64>>) -> Vec<Option<f64>> {
+    let raw = Vec::from_iter(p_values);
+    let adjusted = holm(&Vec::from_iter(raw.iter().map(|p| p.unwrap_or(1.0))));
+    raw.into_iter().zip(adjusted).map(|(raw, adjusted)| raw.and(Some(adjusted))).collect()
 }
 
 /// What could not be computed, each with its reason.
@@ -88,9 +95,9 @@ pub fn low_power(groups: usize) -> Option<String> {
 /// How much of the grid of sources and contexts the rows cover.
 pub struct Coverage {
     sources: usize,
-    groups: usize,
-    has_arms: bool,
-    has_absent_rows: bool,
+    pub groups: usize,
+    /// Rows are absent, and no arms say which sources share a panel.
+    may_lack_arms: bool,
     expected: usize,
     /// Cells without a row, or with an empty field that the verdict needs.
     missing: Vec<String>,
@@ -106,14 +113,8 @@ impl Coverage {
     ) -> Result<Self, InputError> {
         let (groups, has_arms) =
             (clusters(rows, plan).count, rows.iter().any(|row| row.arm != row.source));
-        let mut coverage = Self {
-            sources: 0,
-            groups,
-            has_arms,
-            has_absent_rows: false,
-            expected: 0,
-            missing: Vec::new(),
-        };
+        let mut coverage =
+            Self { sources: 0, groups, may_lack_arms: false, expected: 0, missing: Vec::new() };
         for panel in grouped(rows, |row| own_panels.then_some(&row.arm)).values() {
             let contexts = distinct(panel, |row| &row.context);
             for (source, rows) in grouped(panel, |row| &row.source) {
@@ -127,7 +128,7 @@ impl Coverage {
                          published procedure needs every one"
                     );
                     coverage.expected += 1;
-                    coverage.has_absent_rows |= row.is_none();
+                    coverage.may_lack_arms |= row.is_none() && !has_arms;
                     if !row.is_some_and(|row| needed.iter().all(|c| row.get(c).is_some())) {
                         coverage.missing.push(format!("{source} → {context}"));
                     }
@@ -141,7 +142,7 @@ impl Coverage {
         let (count, named) = (self.missing.len(), listing(&self.missing));
         let hint =
             " If sources are teachers' seeds, or have panels of their own, add an `arm` column.";
-        let hint = if self.has_arms || !self.has_absent_rows { "" } else { hint };
+        let hint = if self.may_lack_arms { hint } else { "" };
         (count > 0).then(|| {
             format!("Missing cells are left out, {count} of {}: {named}.{hint}", self.expected)
         })

@@ -1,7 +1,6 @@
 //! The table that gates and statistics work on, whether it comes from a file or from a study.
 
 mod cells;
-
 mod read;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -92,8 +91,24 @@ impl Frame {
 
     /// The value of a column that this record cannot do without.
     pub(crate) fn needed(&self, record: &Record, column: &str) -> Result<f64, InputError> {
-        let empty = || input_error!("{}, line {}: `{column}` is empty", self.name, record.line);
-        record.get(column).ok_or_else(empty)
+        record.get(column).ok_or_else(|| self.empty(record, column))
+    }
+
+    /// Whether an optional label is absent throughout. If any record `has` it, each that `needs` it must.
+    pub(crate) fn is_without(
+        &self,
+        column: &str,
+        has: impl Fn(&Record) -> bool,
+        needs: impl Fn(&Record) -> bool,
+    ) -> Result<bool, InputError> {
+        match self.records.iter().find(|record| needs(record) && !has(record)) {
+            Some(bare) if self.records.iter().any(has) => Err(self.empty(bare, column)),
+            bare => Ok(bare.is_some()),
+        }
+    }
+
+    fn empty(&self, record: &Record, column: &str) -> InputError {
+        input_error!("{}, line {}: `{column}` is empty", self.name, record.line)
     }
 
     /// Refuses two records with the same `key` and different values.
@@ -124,12 +139,12 @@ impl Frame {
                 return Err(fault.clone());
             }
             require!(seen.insert(column), "`{column}` is already part of the analysis");
-            let others = numeric_columns(&self.rows()).into_iter().filter(|c| !taken.contains(c));
+
             require!(
                 has(&self.rows(), column),
                 "{} has no numbers in a column `{column}`; it has: {}",
                 self.name,
-                listing(others)
+                listing(numeric_columns(&self.rows()).into_iter().filter(|c| !taken.contains(c)))
             );
         }
         Ok(())

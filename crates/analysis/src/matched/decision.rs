@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use spillway_stats::{holm, spearman};
+use spillway_stats::spearman;
 use spillway_study::columns::TF_TRAINED;
 use spillway_study::plan::{AnalysisPlan, Effect, Family, Procedure, VerdictId};
 use spillway_study::results::{Outcome, OutcomeStatistics, Proxy, Verdict};
 
 use super::test::Test;
-use crate::evidence::{SIGNIFICANCE, enough_groups};
+use crate::evidence::{SIGNIFICANCE, corrected, enough_groups};
 use crate::frame::{Record, has, paired};
 
 const PROXY_THRESHOLD: f64 = 0.4;
@@ -51,12 +51,10 @@ impl<'a> Conclusion<'a> {
     /// Sets Holm's p and the effect from the statistics as they stand.
     pub fn classified(mut self) -> Self {
         let shifts = [Outcome::LogpShift, Outcome::MarginShift];
-        // A shift without a p still counts towards the size of the family.
         let p = |shift| Some(self.outcomes.get(&shift)?.partial_spearman?.p);
-        let raw = shifts.map(|shift| p(shift).unwrap_or(1.0));
-        let corrected = BTreeMap::from_iter(shifts.into_iter().zip(holm(&raw)));
+        let holm_ps = BTreeMap::from_iter(shifts.into_iter().zip(corrected(shifts.map(p))));
         for (outcome, statistics) in &mut self.outcomes {
-            statistics.holm_p = statistics.partial_spearman.and(corrected.get(outcome).copied());
+            statistics.holm_p = holm_ps.get(outcome).copied().flatten();
             statistics.effect = classify(*outcome, statistics, self.plan.procedure);
         }
         self

@@ -10,7 +10,7 @@ mod test;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use spillway_stats::holm;
+
 use spillway_study::InputError;
 use spillway_study::columns::{PRIOR, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, VerdictId};
@@ -20,7 +20,7 @@ use self::decision::{Conclusion, classify, deciding};
 use self::prepare::{Prepared, check_parent};
 use self::test::Test;
 use crate::GateOutcome;
-use crate::evidence::{Coverage, Gaps, clusters, low_power};
+use crate::evidence::{Coverage, Gaps, corrected, low_power};
 use crate::frame::{Frame, Record, distinct, has, values};
 
 type Outcomes = BTreeMap<Outcome, OutcomeStatistics>;
@@ -67,7 +67,8 @@ pub fn analyse(
 ) -> Result<Analysis, InputError> {
     let prepared = Prepared::new(table, plan, earlier.gate)?;
     if let Some(parent) = earlier.parent {
-        check_parent(table, parent, earlier.gate)?;
+        // Without a gate, the parent's bands were thirds of its own cells.
+        check_parent(if earlier.gate.is_some() { &prepared.frame } else { table }, parent)?;
     }
     let (rows, family, mut gaps) = (prepared.frame.rows(), prepared.family, Gaps::default());
     let (conclusion, coverage, verdict) = conclude(&prepared, plan)?;
@@ -97,7 +98,7 @@ pub fn analyse(
     diagnostics::note_unsupported(&rows, family, &mut gaps);
     let diagnostics = overview::diagnostics(&rows, family, &mut gaps);
 
-    let groups = clusters(&rows, plan).count;
+    let groups = coverage.groups;
     let caveats = [
         low_power(groups),
         coverage.caveat(),
@@ -170,10 +171,9 @@ fn further_predictors(
             .iter()
             .map(|predictor| Test { predictor, ..given_prior.clone() }.run(rows).0);
         let tested = Vec::from_iter(tested);
-        let raw =
-            Vec::from_iter(tested.iter().map(|s| s.partial_spearman.map_or(1.0, |rho| rho.p)));
-        for ((predictor, mut statistics), p) in plan.predictors.iter().zip(tested).zip(holm(&raw)) {
-            statistics.holm_p = statistics.partial_spearman.map(|_| p);
+        let holm_ps = corrected(tested.iter().map(|s| s.partial_spearman.map(|rho| rho.p)));
+        for ((predictor, mut statistics), p) in plan.predictors.iter().zip(tested).zip(holm_ps) {
+            statistics.holm_p = p;
             statistics.effect = classify(outcome, &statistics, plan.procedure);
             found.entry(predictor.clone()).or_default().insert(outcome, statistics);
         }

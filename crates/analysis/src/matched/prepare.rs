@@ -52,19 +52,12 @@ impl Prepared {
         }
         require!(!frame.records.is_empty(), "{} has no cells left to analyse", frame.name);
 
-        if let Some(bare) = frame.records.iter().find(|record| record.fold.is_none()) {
-            let none = frame.records.iter().all(|record| record.fold.is_none());
-            require!(none, "{}, line {}: `fold` is empty", frame.name, bare.line);
-        }
+        frame.is_without("fold", |record| record.fold.is_some(), |_| true)?;
         let split = "cells that are held out together are in different folds";
         frame.require_one(split, |record| cluster(record, plan), |record| &record.fold)?;
         let has_arms = frame.records.iter().any(|record| record.arm != record.source);
         let own_panels = family == Family::Fact && (has_arms || gate.is_some());
-        if let Some(bare) =
-            frame.records.iter().find(|r| r.band.is_none() && r.get(SIMILARITY).is_some())
-        {
-            let none = frame.records.iter().all(|record| record.band.is_none());
-            require!(none, "{}, line {}: `band` is empty", frame.name, bare.line);
+        if frame.is_without("band", |r| r.band.is_some(), |r| r.get(SIMILARITY).is_some())? {
             band_by_terciles(&mut frame, own_panels);
             notes.push(
                 "With no `band` column or gate, the bands are thirds of these cells.".to_owned(),
@@ -151,18 +144,9 @@ fn band_by_terciles(frame: &mut Frame, own_panels: bool) {
 }
 
 /// On the parent's contexts, a widened frame must give the parent's partial Spearmans again.
-pub fn check_parent(
-    table: &Frame,
-    parent: &Analysis,
-    gate: Option<&GateOutcome>,
-) -> Result<(), InputError> {
+pub fn check_parent(table: &Frame, parent: &Analysis) -> Result<(), InputError> {
     let contexts = BTreeSet::from_iter(parent.contexts.iter().map(String::as_str));
-    let mut inherited = table.clone();
-    if let Some(gate) = gate {
-        inherited.records.retain(|record| !record.is_own());
-        put_on_panel(&mut inherited, gate)?;
-    }
-    inherited.records.retain(|record| contexts.contains(record.context.as_str()));
+    let inherited = table.keeping(|record| contexts.contains(record.context.as_str()));
     let absent = listing(contexts.difference(&distinct(&inherited.rows(), |row| &row.context)));
     require!(absent.is_empty(), "{} lacks contexts of the parent: {absent}", table.name);
 

@@ -25,7 +25,8 @@ pub fn compare(view: &View, columns: &[&str], gaps: &mut Gaps) -> Result<Compari
     let (models, groups) = (contest.models(), contest.clusters.count);
     enough_groups(groups)?;
     let scores = contest.scores().ok_or("too little varies to rank the held-out bystanders")?;
-    let test = gain_test(&scores, contest.null(JOINT)).map_err(|why| why.to_string())?;
+    let joint_null = contest.null(JOINT);
+    let test = gain_test(&scores, &joint_null).map_err(|why| why.to_string())?;
 
     let draws = if view.thorough { 2 * plan.resamples } else { TOKEN_DRAWS };
     let draws = bootstrap(groups, draws, plan.seed, |copies, _| models.scores(copies));
@@ -37,8 +38,8 @@ pub fn compare(view: &View, columns: &[&str], gaps: &mut Gaps) -> Result<Compari
     let held_out = Predictors::ALL.into_iter().enumerate().map(|(model, name)| {
         let score = &scores[model];
         let shuffles = view.thorough && model > 0;
-        let null =
-            shuffles.then(|| Permutation::of(score.spearman, contest.null(model)).ok()).flatten();
+        let shuffled = || if model == JOINT { joint_null.clone() } else { contest.null(model) };
+        let null = shuffles.then(|| Permutation::of(score.spearman, shuffled()).ok()).flatten();
         // Without slopes the score is −1, and only the copies in a resample move it.
         let resampled = model > 0 || plan.as_published(plan.intervals);
         let ci95 = resampled.then(|| interval(&|scores| scores[model].spearman).ok()).flatten();
@@ -74,8 +75,8 @@ pub fn compare(view: &View, columns: &[&str], gaps: &mut Gaps) -> Result<Compari
 }
 
 /// One-sided, from the joint model's scores with shuffled metrics.
-fn gain_test(scores: &Scores, null: Vec<f64>) -> Result<Permutation, Undefined> {
-    Permutation::of(gain(scores), null.into_iter().map(|joint| joint - scores[PRIOR_ONLY].spearman))
+fn gain_test(scores: &Scores, null: &[f64]) -> Result<Permutation, Undefined> {
+    Permutation::of(gain(scores), null.iter().map(|joint| joint - scores[PRIOR_ONLY].spearman))
 }
 
 fn sensitivities(view: &View, columns: &[&str], gaps: &mut Gaps) -> Vec<Sensitivity> {
@@ -91,7 +92,7 @@ fn sensitivities(view: &View, columns: &[&str], gaps: &mut Gaps) -> Vec<Sensitiv
             label,
             gain: gain(&scores),
             gain_r2: scores[JOINT].r2 - scores[PRIOR_ONLY].r2,
-            p: null.and_then(|null| Some(gain_test(&scores, null(&contest)).ok()?.p)),
+            p: null.and_then(|null| Some(gain_test(&scores, &null(&contest)).ok()?.p)),
             scores: Predictors::ALL.into_iter().zip(scores.map(|score| score.spearman)).collect(),
         });
     };

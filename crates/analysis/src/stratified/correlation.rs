@@ -2,13 +2,12 @@
 
 use spillway_stats::{
     Control, Levels, Ranked, Resampling, Sample, Undefined, correlation_p, critical_correlation,
-    holm,
 };
 use spillway_study::plan::AnalysisPlan;
 use spillway_study::results::Diagnostic;
 
 use super::panel::LEAK;
-use crate::evidence::{SIGNIFICANCE, clusters, estimate, resampling};
+use crate::evidence::{SIGNIFICANCE, clusters, corrected, estimate, resampling};
 use crate::frame::{Record, complete, values};
 
 pub struct Correlation<'a> {
@@ -82,12 +81,11 @@ impl<'a> Correlation<'a> {
     }
 }
 
-/// Sets each member's Holm p. One that is missing still counts towards the size of the family.
+/// Sets each member's Holm p.
 pub fn correct(family: Vec<Option<&mut Diagnostic>>) {
-    let raw = family.iter().map(|member| member.as_ref().and_then(|m| m.p).unwrap_or(1.0));
-    let corrected = holm(&Vec::from_iter(raw));
-    for (member, p) in family.into_iter().zip(corrected) {
-        member.into_iter().for_each(|member| member.holm_p = member.p.and(Some(p)));
+    let holm_ps = corrected(family.iter().map(|member| member.as_ref()?.p));
+    for (member, p) in family.into_iter().zip(holm_ps) {
+        member.into_iter().for_each(|member| member.holm_p = p);
     }
 }
 

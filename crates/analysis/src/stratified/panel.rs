@@ -70,26 +70,21 @@ impl Panel {
         let all = Vec::from_iter(priors.values().copied());
         let mut cut_offs = rules.cut_offs.unwrap_or_else(|| default_cut_offs(plan.procedure, &all));
         require!(cut_offs[0] <= cut_offs[1], "the first of `cut_offs` must be the lower");
-        match table.records.iter().find(|record| record.stratum.is_none()) {
-            Some(bare) => {
-                let none = table.records.iter().all(|record| record.stratum.is_none());
-                require!(none, "{}, line {}: `stratum` is empty", table.name, bare.line);
-                let from_cells = rules.cut_offs.is_none() && plan.procedure == Procedure::Standard;
-                let warning = if from_cells {
-                    " Those are this panel's quartiles; give the gate to use the candidates'."
-                } else {
-                    ""
-                };
-                let [low, high] = cut_offs.map(|cut_off| number(cut_off, 3));
-                notes.push(format!(
-                    "With no `stratum` column, the strata are cut at {low} and {high}.{warning}"
-                ));
-            }
+        if table.is_without("stratum", |record| record.stratum.is_some(), |_| true)? {
+            let from_cells = rules.cut_offs.is_none() && plan.procedure == Procedure::Standard;
+            let warning = if from_cells {
+                " Those are this panel's quartiles; give the gate to use the candidates'."
+            } else {
+                ""
+            };
+            let [low, high] = cut_offs.map(|cut_off| number(cut_off, 3));
+            notes.push(format!(
+                "With no `stratum` column, the strata are cut at {low} and {high}.{warning}"
+            ));
+        } else {
             // Only to place a teacher that is nobody's bystander.
-            None => {
-                let below = filter(&table.rows(), |row| row.stratum != Some(Stratum::H));
-                cut_offs[1] = values(&below, PRIOR).into_iter().fold(f64::MIN, f64::max);
-            }
+            let below = filter(&table.rows(), |row| row.stratum != Some(Stratum::H));
+            cut_offs[1] = values(&below, PRIOR).into_iter().fold(f64::MIN, f64::max);
         }
         for record in &mut bystanders.records {
             let prior = record.get(PRIOR);
