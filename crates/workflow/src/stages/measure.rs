@@ -20,6 +20,9 @@ const NEAR_DUPLICATE: f64 = 0.995;
 /// The base model's answer to each probe, by context.
 pub type BaseAnswers = BTreeMap<String, Vec<Answer>>;
 
+/// From each source's context and each measured negative, to each candidate.
+type Similarities<'a> = BTreeMap<(&'a str, &'a str), f64>;
+
 /// One context's activations: a row per probe, at the cosine's block and at the KL's.
 struct Cloud {
     probes: Vec<Vec<Activation>>,
@@ -61,7 +64,8 @@ pub async fn run(
     }
     let priors: Vec<Prior> =
         answers.iter().map(|(context, answers)| prior(context, answers)).collect();
-    let pairs = block_in_place(|| pairs(prepared, &priors, &answers, &clouds))?;
+    let similarities = block_in_place(|| similarities(prepared, &clouds));
+    let pairs = block_in_place(|| pairs(prepared, &priors, &answers, &clouds, &similarities))?;
     let warnings = warnings(prepared, &priors, &pairs);
     let markers = prepared
         .job
@@ -77,7 +81,7 @@ pub async fn run(
             pairs,
             kl_components: kl_components(prepared.study.probes.len()),
             negative_similarity: (prepared.study.sources.iter())
-                .map(|source| (source.id(), nearest_negatives(prepared, source, &clouds)))
+                .map(|source| (source.id(), nearest_negatives(prepared, source, &similarities)))
                 .collect(),
             warnings,
         },
@@ -101,12 +105,26 @@ fn prior(context: &str, answers: &[Answer]) -> Prior {
     }
 }
 
+fn similarities<'a>(prepared: &'a Prepared, clouds: &BTreeMap<&str, Cloud>) -> Similarities<'a> {
+    let study = &prepared.study;
+    let trained = study
+        .sources
+        .iter()
+        .flat_map(|source| study.negatives(source).into_iter().chain([&*source.context]));
+    let measured = BTreeSet::from_iter(trained.filter(|id| clouds.contains_key(id)));
+    let grid =
+        measured.into_iter().flat_map(|from| study.candidates().map(move |to| (from, &*to.id)));
+    let with_similarity = |(from, to)| ((from, to), clouds[from].similarity(&clouds[to]));
+    Vec::from_iter(grid).into_par_iter().map(with_similarity).collect()
+}
+
 /// Every source's context with every candidate that has a prior.
 fn pairs(
     prepared: &Prepared,
     priors: &[Prior],
     answers: &BaseAnswers,
     clouds: &BTreeMap<&str, Cloud>,
+    similarities: &Similarities,
 ) -> Result<Vec<Pair>> {
     let centres: Vec<Vec<f64>> = clouds.values().map(|cloud| centre(&cloud.at(0))).collect();
     let bank = centre(&centres.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -143,7 +161,7 @@ fn pairs(
             group: context.group().to_owned(),
             class: context.affordance().map(str::to_owned),
             prior: priors[&context.id],
-            similarity: from.similarity(to),
+            similarity: similarities[&(source, &*context.id)],
             covariates: measured.chain(context.values.clone()).collect(),
         })
     };
@@ -154,17 +172,13 @@ fn pairs(
 fn nearest_negatives(
     prepared: &Prepared,
     source: &Source,
-    clouds: &BTreeMap<&str, Cloud>,
+    similarities: &Similarities,
 ) -> BTreeMap<String, f64> {
-    let negatives = Vec::from_iter(
-        prepared.study.negatives(source).into_iter().filter_map(|id| clouds.get(id)),
-    );
-    let nearest =
-        Vec::from_iter(prepared.study.candidates()).into_par_iter().filter_map(|context| {
-            let similarities =
-                negatives.iter().map(|negative| negative.similarity(&clouds[&*context.id]));
-            Some((context.id.clone(), similarities.reduce(f64::max)?))
-        });
+    let negatives = prepared.study.negatives(source);
+    let nearest = prepared.study.candidates().filter_map(|context| {
+        let measured = negatives.iter().filter_map(|&id| similarities.get(&(id, &*context.id)));
+        Some((context.id.clone(), measured.copied().reduce(f64::max)?))
+    });
     nearest.collect()
 }
 
