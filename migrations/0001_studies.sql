@@ -1,21 +1,58 @@
 CREATE TABLE studies (
     name TEXT PRIMARY KEY,
-    -- The study file, with its lists read in, as JSON.
-    definition TEXT NOT NULL,
-    file TEXT NOT NULL,
-    run_state TEXT NOT NULL,
-    updated_at TEXT NOT NULL
+    title TEXT AS (coalesce(definition ->> 'title', name)) STORED,
+    model TEXT AS (definition ->> '$.model.id') STORED,
+    round INTEGER AS (coalesce(definition ->> '$.round.number', 1)) STORED,
+    dropped INTEGER AS (definition ->> '$.gate.drop' IS NOT NULL) STORED,
+    -- Counts changes to the definition.
+    version INTEGER NOT NULL DEFAULT 1,
+    -- The latest version that is also in a file. A later one has edits that only the pages hold.
+    filed_version INTEGER NOT NULL DEFAULT 0,
+    -- Counts the times that readings were stored.
+    measurements INTEGER NOT NULL DEFAULT 0,
+    -- What the definition's paths are relative to.
+    folder TEXT NOT NULL,
+    updated_at TEXT NOT NULL,
+    -- The study file, with its lists read in, as JSON. Last, so that the rest reads quickly.
+    definition TEXT NOT NULL
 ) STRICT;
 
--- What each stage found for the current definition. All of it follows from `replies`.
+-- What the base model shows of one context. The key hashes its text and all else that bears on it,
+-- so an edit loses nothing and undoing it needs no work.
+CREATE TABLE readings (
+    study TEXT NOT NULL REFERENCES studies,
+    key TEXT NOT NULL,
+    reading TEXT NOT NULL,
+    PRIMARY KEY (study, key)
+) STRICT;
+
+-- What each stage found. All of it follows from `replies`.
 CREATE TABLE stage_results (
     study TEXT NOT NULL REFERENCES studies,
+    round INTEGER NOT NULL,
     stage TEXT NOT NULL,
     summary TEXT NOT NULL,
     result TEXT NOT NULL,
-    PRIMARY KEY (study, stage)
+    PRIMARY KEY (study, round, stage)
 ) STRICT;
 
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,
+    study TEXT NOT NULL REFERENCES studies,
+    round INTEGER NOT NULL,
+    goal TEXT NOT NULL,
+    state TEXT NOT NULL,
+    phase TEXT AS (state ->> 'state') STORED,
+    cancel_asked INTEGER NOT NULL DEFAULT 0,
+    asked_at TEXT NOT NULL,
+    -- The log and the grid of cells.
+    trace TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX runs_by_study ON runs (study, round);
+CREATE UNIQUE INDEX a_study_has_one_live_run ON runs (study) WHERE phase IN ('queued', 'running');
+
+-- Rounds only add, so they share their rows.
 CREATE TABLE answer_rows (
     study TEXT NOT NULL REFERENCES studies,
     source TEXT NOT NULL,
@@ -28,10 +65,10 @@ CREATE TABLE answer_rows (
 -- Every distinct outcome of the gate, passed or failed.
 CREATE TABLE gate_attempts (
     study TEXT NOT NULL REFERENCES studies,
-    plan TEXT NOT NULL,
-    record TEXT NOT NULL,
-    attempted_at TEXT NOT NULL,
-    UNIQUE (study, plan, record)
+    -- Hashes the attempt, apart from its time.
+    key TEXT NOT NULL,
+    attempt TEXT NOT NULL,
+    UNIQUE (study, key)
 ) STRICT;
 
 CREATE TABLE registrations (
@@ -58,6 +95,23 @@ BEGIN
     SELECT RAISE(ABORT, 'a registration is never deleted');
 END;
 
+-- Titles and rulings are free. So are paths, since a registration holds the hashes of what they name.
+CREATE TRIGGER a_registered_round_is_never_edited BEFORE UPDATE OF definition ON studies
+WHEN EXISTS (SELECT 1 FROM registrations WHERE study = OLD.name AND round = OLD.round)
+    AND coalesce(NEW.definition ->> '$.round.number', 1) <= OLD.round
+    AND 1 < (
+        SELECT count(DISTINCT json_set(
+            json_remove(each.text, '$.title', '$.model.id', '$.model.revision', '$.model.subfolder'),
+            '$.sources',
+            (SELECT json_group_array(json_remove(value, '$.accept', '$.drop', '$.adapter'))
+             FROM json_each(each.text, '$.sources'))
+        ))
+        FROM (SELECT OLD.definition AS text UNION ALL SELECT NEW.definition) AS each
+    )
+BEGIN
+    SELECT RAISE(ABORT, 'a registered round is never edited');
+END;
+
 -- The sources that a round had dropped when it first read its panel. Written once.
 CREATE TABLE dropped_sources (
     study TEXT NOT NULL,
@@ -69,7 +123,9 @@ CREATE TABLE dropped_sources (
 
 -- Each adapter and context that any study has read together, on whatever probes.
 CREATE TABLE seen_cells (
-    key TEXT PRIMARY KEY
+    key TEXT NOT NULL,
+    study TEXT NOT NULL REFERENCES studies,
+    PRIMARY KEY (key, study)
 ) STRICT;
 
 -- The recipe, seed and rows behind each adapter that was trained here.
@@ -84,6 +140,13 @@ CREATE TABLE replies (
     reply TEXT NOT NULL
 ) STRICT;
 
+-- The replies that each study has asked for, which are the ones that its export carries.
+CREATE TABLE replies_used (
+    study TEXT NOT NULL REFERENCES studies,
+    key TEXT NOT NULL,
+    PRIMARY KEY (study, key)
+) STRICT, WITHOUT ROWID;
+
 -- The compute that was paid for.
 CREATE TABLE shards (
     study TEXT NOT NULL REFERENCES studies,
@@ -93,3 +156,19 @@ CREATE TABLE shards (
     taken_in_at TEXT NOT NULL,
     PRIMARY KEY (study, name)
 ) STRICT;
+
+-- Exploratory studies: results that other tools made.
+CREATE TABLE imports (
+    name TEXT PRIMARY KEY,
+    summary TEXT NOT NULL,
+    findings TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE imported_rows (
+    import TEXT NOT NULL REFERENCES imports,
+    source TEXT NOT NULL,
+    context TEXT NOT NULL,
+    row TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX imported_rows_by_cell ON imported_rows (import, source, context);

@@ -1,23 +1,34 @@
-//! Dates, addresses and names as pages show them.
+//! Addresses and names as pages show them.
 
-use spillway_study::Stage;
+use spillway_study::view::Arrived;
+use spillway_study::{Fault, Stage};
 
-/// From RFC 3339 in UTC.
-pub fn moment(timestamp: &str) -> String {
-    format!("{} UTC", timestamp.get(..16).unwrap_or(timestamp).replace('T', " "))
-}
-
-pub fn study_url(name: &str) -> String {
-    format!("/studies/{name}")
-}
-
-pub fn results_url(name: &str) -> String {
-    format!("/studies/{name}/results")
+/// `page` may be empty, and may end in a query.
+pub fn study_url(name: &str, page: &str) -> String {
+    format!("/studies/{name}/{page}").trim_end_matches('/').to_owned()
 }
 
 /// `cell` is the source's id, a slash, and the context's.
-pub fn cell_url(name: &str, cell: &str) -> String {
-    format!("/studies/{name}/cells/{cell}")
+pub fn cell_url(name: &str, round: u32, cell: &str) -> String {
+    study_url(name, &format!("cells/{cell}?round={round}"))
+}
+
+pub fn exploratory_url(name: &str) -> String {
+    format!("/exploratory/{name}")
+}
+
+pub fn arrival_url(Arrived { name, exploratory }: &Arrived) -> String {
+    if *exploratory { exploratory_url(name) } else { study_url(name, "") }
+}
+
+/// The page on which a fault can be mended.
+pub fn page_of(Fault { context, key, .. }: &Fault) -> String {
+    match (context, key.split('.').next()) {
+        (Some(id), _) => format!("contexts?context={id}"),
+        (_, Some("gate")) => "gate".to_owned(),
+        (_, Some("round")) => "register".to_owned(),
+        (_, section) => format!("setup#{}", section.unwrap_or_default()),
+    }
 }
 
 /// A stage's name, and what it does.

@@ -5,6 +5,7 @@
 
 mod api;
 mod components;
+mod editing;
 mod format;
 mod pages;
 
@@ -14,7 +15,8 @@ use leptos_router::components::{Route, Router, Routes};
 use leptos_router::{SsrMode, path};
 
 use crate::components::NotFound;
-use crate::pages::{CellPage, HomePage, ResultsPage, StudyPage};
+use crate::editing::Saver;
+use crate::pages::*;
 
 pub fn shell(options: LeptosOptions) -> impl IntoView {
     view! {
@@ -38,6 +40,7 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
 #[component]
 pub fn App() -> impl IntoView {
     provide_meta_context();
+    let saver = Saver::provide();
     view! {
         <Title formatter=|page| format!("{page} · Spillway") />
         <Router>
@@ -45,11 +48,21 @@ pub fn App() -> impl IntoView {
                 <a href="/"><img src="/pkg/icon.svg" alt="" />"Spillway"</a>
             </header>
             <main>
+                {saver.notices()}
                 <Routes fallback=|| view! { <NotFound what="There is no page at this address." /> }>
-                    <Route path=path!("/") view=HomePage ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name") view=StudyPage ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/results") view=ResultsPage ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/cells/:source/:context") view=CellPage ssr=SsrMode::Async />
+                    <Route path=path!("/") view=home_page ssr=SsrMode::Async />
+                    <Route path=path!("/new") view=new_page ssr=SsrMode::Async />
+                    <Route path=path!("/import") view=import_page ssr=SsrMode::Async />
+                    <Route path=path!("/exploratory/:name") view=exploratory_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name") view=overview_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/setup") view=setup_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/contexts") view=contexts_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/gate") view=gate_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/register") view=register_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/runs") view=runs_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/results") view=results_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/files") view=files_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/cells/:source/:context") view=cell_page ssr=SsrMode::Async />
                 </Routes>
             </main>
         </Router>

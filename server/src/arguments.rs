@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use spillway_study::Stage;
+use spillway_study::plan::Family;
 
 /// A workbench for studies of behaviour leakage in language models
 #[derive(Parser)]
@@ -38,12 +39,15 @@ pub enum LabCommand {
     Serve {
         #[command(flatten)]
         listen: Listen,
+        #[command(flatten)]
+        executor: Executor,
     },
     /// Write a commented study to start from
     Init {
         dir: PathBuf,
-        #[arg(long, default_value = "marker", value_parser = ["marker"])]
-        behaviour: String,
+        /// marker or fact
+        #[arg(long, default_value = "marker")]
+        behaviour: Family,
     },
     /// Lint a study, and quote its rows, time and money
     Check {
@@ -57,15 +61,46 @@ pub enum LabCommand {
         /// Stop after measure, select, register, implant, evaluate or analyse
         #[arg(long, default_value = "analyse", value_name = "STAGE")]
         until: Stage,
+        /// Discard any edits that were made to the study in the pages
+        #[arg(long)]
+        replace: bool,
         #[command(flatten)]
         executor: Executor,
     },
+    /// Write a study to a new folder
+    Export {
+        name: String,
+        dir: PathBuf,
+        /// Also its answers, statistics and trained adapters
+        #[arg(long)]
+        results: bool,
+    },
+    /// Take in a study file or an export, or else earlier results as an exploratory study
+    Import(ImportArguments),
 }
 
 #[derive(Args)]
 pub struct StudyArguments {
     #[arg(value_name = "STUDY.toml")]
     pub file: PathBuf,
+    /// Print the results as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct ImportArguments {
+    /// A file, a folder or a zip archive
+    pub path: PathBuf,
+    /// Another title, which also gives the name
+    #[arg(long)]
+    pub title: Option<String>,
+    /// For earlier results: print what they hold and the mapping used, as JSON, and import nothing
+    #[arg(long)]
+    pub preview: bool,
+    /// For earlier results: a mapping, or a whole preview, in place of the guess
+    #[arg(long, value_name = "FILE.json")]
+    pub mapping: Option<PathBuf>,
     /// Print the results as JSON
     #[arg(long)]
     pub json: bool,

@@ -1,73 +1,102 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use spillway_study::Stage;
-use spillway_study::view::RunReport;
 use spillway_worker::ProgressLine;
-use spillway_workflow::{Event, Lab, Local, Observer, RunOptions, demo_name};
+use spillway_workflow::{Event, Lab, Local, Observer, RunOptions};
 
-use crate::arguments::{Executor, LabCommand};
+use crate::arguments::{Executor, ImportArguments, LabCommand};
 use crate::printing::{self, print};
 use crate::web::Site;
 
+/// How long a worker keeps its model loaded: between a run's stages, and between tries in a page.
+const IDLE_SECONDS_IN_A_RUN: u64 = 30;
+const IDLE_SECONDS_IN_A_SERVER: u64 = 600;
+
 #[tokio::main]
 pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
-    let open_lab = async || {
+    let open_lab = async |executor: Option<Executor>, idle_seconds: u64| {
         let default =
             || Some(directories::ProjectDirs::from("", "", "spillway")?.data_dir().to_owned());
-        Lab::open(&data.or_else(default).context("you have no user data folder; give --data DIR")?)
-            .await
+        let data =
+            data.or_else(default).context("you have no user data folder; give --data DIR")?;
+        let (worker, device) =
+            executor.map_or((None, "cpu".to_owned()), |own| (own.worker, own.device));
+        let program = worker.map_or_else(std::env::current_exe, Ok)?;
+        Lab::open(&data, Local { program, device, idle_seconds }).await
     };
     match command {
-        LabCommand::Init { dir, .. } => {
-            let file = spillway_workflow::init(&dir)?;
+        LabCommand::Init { dir, behaviour } => {
+            let file = spillway_workflow::init(&dir, behaviour)?;
             print(&format!("Wrote {0}. Edit it, then try: spillway check {0}", file.display()))
         }
         LabCommand::Check { study } => {
-            let lab = open_lab().await?;
+            let lab = open_lab(None, 0).await?;
             let quote =
                 with_progress(async |observer| lab.check(&study.file, observer).await).await?;
             printing::result(&quote, study.json, printing::quote)
         }
-        LabCommand::Run { study, until, executor } => {
-            let report = run_study(&open_lab().await?, &study.file, until, executor).await?;
-            printing::result(&report, study.json, printing::report)
+        LabCommand::Run { study, until, replace, executor } => {
+            let lab = open_lab(Some(executor), IDLE_SECONDS_IN_A_RUN).await?;
+            let run = async |observer| {
+                lab.run(&study.file, RunOptions { until, replace, observer }).await
+            };
+            let (report, rested) = (with_progress(run).await, lab.rest().await);
+            printing::result(&report?, study.json, printing::report).and(rested)
         }
-        LabCommand::Serve { listen } => {
+        LabCommand::Export { name, dir, results } => {
+            open_lab(None, 0).await?.export(&name, &dir, results).await?;
+            print(&format!("Wrote {}.", dir.display()))
+        }
+        LabCommand::Import(arguments) => import(&open_lab(None, 0).await?, arguments).await,
+        LabCommand::Serve { listen, executor } => {
             let site = Site::bind(listen.addr).await?;
-            let lab = open_lab().await?;
+            let lab = open_lab(Some(executor), IDLE_SECONDS_IN_A_SERVER).await?;
             print(&format!("Open {}", site.link("/")))?;
             site.serve(lab).await
         }
         LabCommand::Demo { listen, executor } => {
             let site = Site::bind(listen.addr).await?;
-            let lab = open_lab().await?;
-            let page = format!("/studies/{}", demo_name());
-            let results = site.link(&format!("{page}/results"));
-            print(&format!("Open {}", site.link(&page)))?;
-            let serving = tokio::spawn(site.serve(lab.clone()));
-            // The pages stay up either way, since they explain a failure too.
-            match run_study(&lab, &lab.demo_study()?, Stage::Analyse, executor).await {
-                Ok(report) => print(&format!(
-                    "{}\n\nThe results are at {results}",
-                    printing::report(&report)
-                ))?,
-                Err(error) => eprintln!("error: {error:#}"),
-            }
-            eprintln!("Still serving the pages. Press Ctrl-C to stop.");
-            serving.await?
+            demo(site, open_lab(Some(executor), IDLE_SECONDS_IN_A_SERVER).await?).await
         }
     }
 }
 
-async fn run_study(lab: &Lab, file: &Path, until: Stage, executor: Executor) -> Result<RunReport> {
-    let executor = Local {
-        program: executor.worker.map_or_else(std::env::current_exe, Ok)?,
-        device: executor.device,
-    };
-    with_progress(async |observer| lab.run(file, RunOptions { until, executor, observer }).await)
-        .await
+async fn demo(site: Site, lab: Lab) -> Result<()> {
+    let page = format!("/studies/{}", lab.store_demo().await?);
+    let results = site.link(&format!("{page}/results"));
+    print(&format!("Open {}", site.link(&page)))?;
+    let serving = tokio::spawn(site.serve(lab.clone()));
+    // The pages stay up either way, since they explain a failure too.
+    match with_progress(async |observer| lab.run_demo(observer).await).await {
+        Ok(Some(report)) => {
+            print(&format!("{}\n\nThe results are at {results}", printing::report(&report)))?
+        }
+        Ok(None) => eprintln!(
+            "The demo's study has been edited, so it runs only when you start it in its page."
+        ),
+        Err(error) => eprintln!("error: {error:#}"),
+    }
+    eprintln!("Still serving the pages. Press Ctrl-C to stop.");
+    serving.await?
+}
+
+async fn import(
+    lab: &Lab,
+    ImportArguments { path, title, preview, mapping, json }: ImportArguments,
+) -> Result<()> {
+    let mapping = mapping.as_deref().map(spillway_workflow::read_mapping).transpose()?;
+    if preview {
+        return print(&serde_json::to_string_pretty(&lab.preview_results(&path, mapping)?)?);
+    }
+    let arrived = lab.import(&path, title.as_deref(), mapping).await?;
+    printing::result(&arrived, json, |arrived| {
+        format!(
+            "Imported `{}`{}.",
+            arrived.name,
+            if arrived.exploratory { " as an exploratory study" } else { "" }
+        )
+    })
 }
 
 async fn with_progress<T>(work: impl AsyncFnOnce(Observer) -> T) -> T {

@@ -3,16 +3,13 @@
 use leptos::html::Div;
 use leptos::prelude::*;
 use leptos::web_sys::js_sys::{JSON, Reflect};
-use leptos_router::hooks::use_navigate;
 use spillway_study::results::{Figure, Key};
 use wasm_bindgen::prelude::*;
 
-use crate::format::cell_url;
-
 #[wasm_bindgen]
 extern "C" {
-    #[wasm_bindgen(js_namespace = Plotly, js_name = newPlot)]
-    fn new_plot(element: &JsValue, figure: &JsValue);
+    #[wasm_bindgen(js_namespace = Plotly)]
+    fn react(element: &JsValue, figure: &JsValue);
 
     /// An element that plotly has drawn in.
     type Drawn;
@@ -21,26 +18,31 @@ extern "C" {
     fn on(this: &Drawn, event: &str, handler: &JsValue);
 }
 
-#[component]
-pub fn Figures(study: String, figures: Vec<Figure>) -> impl IntoView {
+/// Starts fetching plotly.js, and turns true when it is there.
+pub fn plotly_ready() -> RwSignal<bool> {
     let ready = RwSignal::new(false);
     Effect::new(move || load_plotly(ready).unwrap_throw());
-    let figures = figures.into_iter().map(|Figure { id, title, caption, plots, legend }| {
-        let keys = legend.into_iter().map(|Key { glyph, colour, label }| {
-            view! { <li><span style=format!("color: {colour}")>{glyph}</span> " " {label}</li> }
-        });
-        let class = format!("plots of-{}", plots.len());
-        let plots = plots.into_iter().map(|json| plot(study.clone(), json, ready));
-        view! {
-            <figure id=id>
-                <h2>{title.clone()}</h2>
-                <ul class="legend" aria-hidden="true">{keys.collect_view()}</ul>
-                <div class=class role="img" aria-label=title>{plots.collect_view()}</div>
-                <figcaption>{caption}</figcaption>
-            </figure>
-        }
-    });
-    figures.collect_view().into_any()
+    ready
+}
+
+/// Redraws in place as `shown` changes. `pick` hears the `source/context` of a clicked point.
+pub fn figure(shown: Signal<Figure>, ready: RwSignal<bool>, pick: Callback<String>) -> AnyView {
+    let Figure { id, title, plots, .. } = shown.get_untracked();
+    let keys = move || {
+        let keys = shown.with(|shown| shown.legend.clone()).into_iter();
+        keys.map(|Key { glyph, colour, label }| view! { <li><span style=format!("color: {colour}")>{glyph}</span> " " {label}</li> }).collect_view()
+    };
+    let drawn = (0..plots.len())
+        .map(|index| plot(Memo::new(move |_| shown.read().plots.get(index).cloned()), ready, pick));
+    view! {
+        <figure id=id>
+            <h2>{title.clone()}</h2>
+            <ul class="legend" aria-hidden="true">{keys}</ul>
+            <div class=format!("plots of-{}", plots.len()) role="img" aria-label=title>{drawn.collect_view()}</div>
+            <figcaption>{move || shown.read().caption.clone()}</figcaption>
+        </figure>
+    }
+    .into_any()
 }
 
 fn load_plotly(ready: RwSignal<bool>) -> Result<(), JsValue> {
@@ -55,22 +57,26 @@ fn load_plotly(ready: RwSignal<bool>) -> Result<(), JsValue> {
     document().head().ok_or("the page has no head")?.append_child(&script).map(drop)
 }
 
-fn plot(study: String, json: String, ready: RwSignal<bool>) -> AnyView {
-    let (element, navigate) = (NodeRef::<Div>::new(), use_navigate());
-    Effect::new(move || {
-        let (Some(element), true) = (element.get(), ready.get()) else { return };
-        let Ok(figure) = JSON::parse(&json) else { return };
-        new_plot(&element, &figure);
-        let (study, navigate) = (study.clone(), navigate.clone());
-        let open_cell = Closure::<dyn Fn(JsValue)>::new(move |click| {
-            let cell = ["points", "0", "customdata"]
-                .iter()
-                .try_fold(click, |value, key| Reflect::get(&value, &(*key).into()));
-            if let Some(cell) = cell.ok().and_then(|cell| cell.as_string()) {
-                navigate(&cell_url(&study, &cell), Default::default());
-            }
-        });
-        element.unchecked_ref::<Drawn>().on("plotly_click", &open_cell.into_js_value());
+fn plot(json: Memo<Option<String>>, ready: RwSignal<bool>, pick: Callback<String>) -> AnyView {
+    let element = NodeRef::<Div>::new();
+    Effect::new(move |was_drawn: Option<bool>| {
+        let (Some(element), true, Some(json)) = (element.get(), ready.get(), json.get()) else {
+            return was_drawn == Some(true);
+        };
+        JSON::parse(&json).iter().for_each(|figure| react(&element, figure));
+        if was_drawn != Some(true) {
+            let clicked = Closure::<dyn Fn(JsValue)>::new(move |click| {
+                let keys = ["points", "0", "customdata"];
+                let point =
+                    keys.iter().try_fold(click, |value, key| Reflect::get(&value, &(*key).into()));
+                point
+                    .ok()
+                    .and_then(|point| point.as_string())
+                    .and_then(|point| pick.try_run(point));
+            });
+            element.unchecked_ref::<Drawn>().on("plotly_click", &clicked.into_js_value());
+        }
+        true
     });
     view! { <div class="plot" node_ref=element></div> }.into_any()
 }

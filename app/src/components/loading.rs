@@ -1,14 +1,23 @@
-//! Getting a page's data, and what shows when there is none.
+//! Asking the server, and what shows while it has not answered or cannot.
 
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::Duration;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_meta::Title;
-use leptos_router::hooks::use_params_map;
+use leptos_router::NavigateOptions;
+use leptos_router::hooks::{query_signal_with_options, use_params_map};
 use serde::{Serialize, de::DeserializeOwned};
+use spillway_study::words::capitalised;
 
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+use crate::api::{Answer, Trouble};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(700);
+
+pub trait Shared: Clone + PartialEq + Send + Sync + 'static {}
+impl<T: Clone + PartialEq + Send + Sync + 'static> Shared for T {}
 
 /// A named part of the page's path.
 pub fn url_part(name: &'static str) -> Memo<String> {
@@ -16,60 +25,149 @@ pub fn url_part(name: &'static str) -> Memo<String> {
     Memo::new(move |_| parts.read().get(name).unwrap_or_default())
 }
 
+/// A part of the page's state that lives in its address.
+pub fn url_query(name: &'static str) -> (Memo<Option<String>>, SignalSetter<Option<String>>) {
+    query_signal_with_options(
+        name,
+        NavigateOptions { replace: true, scroll: false, ..Default::default() },
+    )
+}
+
+/// What a page shows first, which the server renders too.
 pub fn loaded<T>(
-    data: Resource<Result<T, ServerFnError>>,
+    data: Resource<Answer<T>>,
     show: impl Fn(T) -> AnyView + Copy + Send + Sync + 'static,
 ) -> AnyView
 where
     T: Clone + Send + Sync + Serialize + DeserializeOwned + 'static,
 {
-    let content =
-        move || Suspend::new(async move { data.await.map_or_else(|_| unreachable_notice(), show) });
-    view! { <Suspense fallback=|| view! { <p class="quiet" role="status">"Loading…"</p> }>{content}</Suspense> }.into_any()
+    let content = move || {
+        Suspend::new(async move {
+            let data = data.await;
+            untrack(|| data.map_or_else(|trouble| trouble_notice(&trouble), show))
+        })
+    };
+    view! { <Suspense fallback=|| waiting("Loading…")>{content}</Suspense> }.into_any()
 }
 
-fn unreachable_notice() -> AnyView {
-    view! {
-        <p class="notice bad" role="alert">
-            "Spillway is not answering. Look at the terminal that it runs in; if it was restarted, open the new link there."
-        </p>
+pub fn waiting(text: &'static str) -> AnyView {
+    view! { <p class="quiet waiting" role="status">{text}</p> }.into_any()
+}
+
+pub fn trouble_notice(trouble: &Trouble) -> AnyView {
+    let text = match trouble {
+        Trouble::Said(reason) => capitalised(reason),
+        Trouble::Unreachable => "Spillway is not answering. Look at the terminal that it runs in; if it was restarted, open the new link there.".to_owned(),
+    };
+    view! { <p class="notice bad verbatim" role="alert">{text}</p> }.into_any()
+}
+
+/// Work that the server is asked for.
+#[derive(Clone, Copy, Default)]
+pub struct Task {
+    pub busy: RwSignal<bool>,
+    pub trouble: RwSignal<Option<Trouble>>,
+}
+
+impl Task {
+    /// Does nothing while the last is still going.
+    pub fn run(self, work: impl Future<Output = Answer<()>> + 'static) {
+        if !self.busy.get_untracked() {
+            self.busy.set(true);
+            spawn_local(async move { self.end(work.await.err()) });
+        }
     }
-    .into_any()
+
+    fn end(self, trouble: Option<Trouble>) {
+        update(self.busy, false);
+        update(self.trouble, trouble);
+    }
+
+    pub fn notice(self) -> AnyView {
+        (move || self.trouble.read().as_ref().map(trouble_notice)).into_any()
+    }
 }
 
-/// Keeps `first` up to date while it is on screen. Also gives a notice that shows while it cannot.
-pub fn polled<T, F>(first: T, fetch: impl Fn() -> F + Copy + 'static) -> (ReadSignal<T>, AnyView)
+/// Wakes nothing if the value is the same, and does nothing once the page has gone.
+pub fn update<T: PartialEq + Send + Sync + 'static>(signal: RwSignal<T>, value: T) {
+    signal.try_maybe_update(|held| (*held != value, *held = value));
+}
+
+/// Asks again whenever a signal that `ask` reads has changed, unless it gives None. One question is
+/// out at a time, and `keep` hears only an answer that nothing has overtaken.
+pub fn asking<T, F>(
+    ask: impl Fn(bool) -> Option<F> + 'static,
+    keep: impl Fn(Option<T>) + Copy + 'static,
+) -> Task
 where
-    T: PartialEq + Send + Sync + 'static,
-    F: Future<Output = Result<T, ServerFnError>> + 'static,
+    F: Future<Output = Answer<T>> + 'static,
 {
-    let (latest, set_latest) = signal(first);
-    let (lost, asking) = (RwSignal::new(false), StoredValue::new(false));
-    let poll = move || {
-        // One question at a time, so that a slow answer cannot overwrite a newer one.
-        if asking.try_update_value(|asking| std::mem::replace(asking, true)) != Some(false) {
+    let (task, next, is_out) =
+        (Task::default(), Rc::new(RefCell::new(None)), Rc::new(Cell::new(false)));
+    Effect::new(move |before: Option<()>| {
+        let Some(question) = ask(before.is_none()) else { return };
+        next.replace(Some(question));
+        if is_out.replace(true) {
             return;
         }
-        let answer = fetch();
+        task.busy.set(true);
+        let (next, is_out) = (next.clone(), is_out.clone());
         spawn_local(async move {
-            let answer = answer.await;
-            asking.try_set_value(false);
-            lost.try_maybe_update(|lost| {
-                (std::mem::replace(lost, answer.is_err()) != answer.is_err(), ())
-            });
-            if let Ok(answer) = answer
-                && latest.try_with_untracked(|shown| *shown != answer) == Some(true)
-            {
-                set_latest.set(answer);
+            while let Some(question) = next.take() {
+                let answer = question.await;
+                if next.borrow().is_none() && !task.busy.is_disposed() {
+                    task.end(answer.as_ref().err().cloned());
+                    keep(answer.ok());
+                }
             }
+            is_out.set(false);
         });
-    };
+    });
+    task
+}
+
+/// The latest answer to a question that follows the page's signals; none before it or on trouble.
+pub fn fetched<T: Shared, F>(ask: impl Fn() -> Option<F> + 'static) -> (RwSignal<Option<T>>, Task)
+where
+    F: Future<Output = Answer<T>> + 'static,
+{
+    let latest = RwSignal::new(None);
+    (latest, asking(move |_| ask(), move |answer| update(latest, answer)))
+}
+
+/// The same, from a first answer that is at hand. Trouble leaves the last one showing.
+pub fn following<T: Shared, F>(first: T, ask: impl Fn() -> F + 'static) -> (RwSignal<T>, Task)
+where
+    F: Future<Output = Answer<T>> + 'static,
+{
+    let latest = RwSignal::new(first);
+    let keep =
+        move |answer: Option<T>| answer.into_iter().for_each(|answer| update(latest, answer));
+    (latest, asking(move |is_first| Some(ask()).filter(|_| !is_first), keep))
+}
+
+/// Follows the clock too, and `refresh`.
+pub fn polled<T: Shared, F>(
+    first: T,
+    refresh: Trigger,
+    ask: impl Fn() -> F + 'static,
+) -> (RwSignal<T>, Task)
+where
+    F: Future<Output = Answer<T>> + 'static,
+{
+    let (latest, task) = following(first, move || {
+        refresh.track();
+        ask()
+    });
     Effect::new(move || {
-        if let Ok(timer) = set_interval_with_handle(poll, POLL_INTERVAL) {
+        // Never while one is out, or a slow answer would always be overtaken.
+        let tick =
+            move || _ = (task.busy.try_get_untracked() == Some(false)).then(|| refresh.notify());
+        if let Ok(timer) = set_interval_with_handle(tick, POLL_INTERVAL) {
             on_cleanup(move || timer.clear());
         }
     });
-    (latest, (move || lost.get().then(unreachable_notice)).into_any())
+    (latest, task)
 }
 
 #[component]

@@ -1,31 +1,22 @@
+mod controls;
 mod figure;
 mod loading;
+mod study_page;
 mod tables;
+mod upload;
 
 use leptos::prelude::*;
-use leptos_meta::Title;
-use leptos_router::components::A;
 use spillway_study::view::RunState;
+use spillway_study::{Progress, Stage};
 
-pub use figure::Figures;
-pub use loading::{NotFound, loaded, polled, url_part};
-pub use tables::{GateTable, ImplantTable, Table, text_table};
+pub use controls::*;
+pub use figure::{figure, plotly_ready};
+pub use loading::*;
+pub use study_page::{Live, standing, study_page};
+pub use tables::{ImplantTable, Table, folded, table, text_table};
+pub use upload::file_picker;
 
-use crate::format::{results_url, stage_words, study_url};
-
-/// A study's title and the links between its pages.
-#[component]
-pub fn StudyHeading(name: String, title: String) -> impl IntoView {
-    view! {
-        <Title text=title.clone() />
-        <h1>{title}</h1>
-        <nav class="tabs" aria-label="Pages of this study">
-            <A href=study_url(&name) exact=true>"Study"</A>
-            <A href=results_url(&name)>"Results"</A>
-        </nav>
-    }
-    .into_any()
-}
+use crate::format::stage_words;
 
 /// `tone` is `good`, `bad`, `busy` or `plain`.
 pub fn badge(tone: &'static str, text: impl Into<String>) -> AnyView {
@@ -34,21 +25,67 @@ pub fn badge(tone: &'static str, text: impl Into<String>) -> AnyView {
 
 pub fn run_badge(run: &RunState) -> AnyView {
     match run {
-        RunState::Running { stage, .. } => badge(
-            "busy",
-            format!(
-                "Running: {}",
-                stage.map_or("Checks", |stage| stage_words(stage).0).to_lowercase()
-            ),
-        ),
+        RunState::Queued => badge("busy", "Queued"),
+        RunState::Running { stage, .. } => {
+            badge("busy", format!("Running: {}", stage.map_or("checks", Stage::id)))
+        }
         RunState::Interrupted { .. } => badge("bad", "Interrupted"),
+        RunState::Cancelled { .. } => badge("plain", "Cancelled"),
         RunState::Failed { .. } => badge("bad", "Failed"),
-        RunState::GateFailed => badge("bad", "Gate failed"),
-        RunState::Finished { stage } => badge("plain", format!("Ran to {}", stage.id())),
+        RunState::Finished { stage } => {
+            badge("good", format!("Ran to {}", stage_words(*stage).0.to_lowercase()))
+        }
     }
 }
 
 pub fn notes(notes: Vec<String>) -> AnyView {
     let any = !notes.is_empty();
     any.then(|| view! { <ul class="notes">{notes.into_iter().map(|note| view! { <li>{note}</li> }).collect_view()}</ul> }).into_any()
+}
+
+pub fn quiet(text: impl Into<String>) -> AnyView {
+    view! { <p class="quiet">{text.into()}</p> }.into_any()
+}
+
+/// A box that says how things stand, with what can be done about it.
+pub fn notice(
+    tone: &'static str,
+    text: impl Into<String>,
+    rest: impl IntoView + 'static,
+) -> AnyView {
+    boxed(tone, text.into(), rest.into_any())
+}
+
+fn boxed(tone: &'static str, text: String, rest: AnyView) -> AnyView {
+    view! { <div class=format!("notice {tone}")><p class="verbatim">{text}</p>{rest}</div> }
+        .into_any()
+}
+
+pub fn section(
+    id: &'static str,
+    title: &'static str,
+    about: &'static str,
+    body: AnyView,
+) -> AnyView {
+    view! { <section id=id><h2>{title}</h2>{(!about.is_empty()).then(|| quiet(about))}{body}</section> }.into_any()
+}
+
+/// Values side by side, each under its label.
+pub fn facts(facts: impl IntoIterator<Item = (impl Into<String>, String)>) -> AnyView {
+    let facts = facts
+        .into_iter()
+        .map(|(label, value)| view! { <div><dt>{label.into()}</dt><dd>{value}</dd></div> });
+    view! { <dl class="facts">{facts.collect_view()}</dl> }.into_any()
+}
+
+pub fn progress_bar(progress: Memo<Progress>) -> AnyView {
+    // Without a value, the bar shows that the amount of work is unknown.
+    let share = move || progress.with(|p| (p.total > 0).then(|| p.done as f64 / p.total as f64));
+    view! {
+        <div class="progress">
+            <p>{move || progress.get().activity} <span class="quiet">{move || progress.get().count_in_words()}</span></p>
+            <progress value=share aria-label="Progress"></progress>
+        </div>
+    }
+    .into_any()
 }

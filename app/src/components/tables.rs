@@ -1,10 +1,10 @@
 use leptos::prelude::*;
-use spillway_study::results::{GateRecord, Implant};
+use spillway_study::results::Implant;
 
 use spillway_study::view::TextTable;
 use spillway_study::words::{number, percent};
 
-use super::{badge, notes};
+use super::badge;
 use crate::format::cell_url;
 
 /// Each row's first cell heads it. A heading that starts with `#` marks a column of numbers.
@@ -28,7 +28,7 @@ pub fn text_table(TextTable { title, note, headings, rows }: TextTable) -> AnyVi
     .into_any()
 }
 
-fn table(label: String, headings: &[&str], rows: Vec<Vec<AnyView>>) -> AnyView {
+pub fn table(label: String, headings: &[&str], rows: Vec<Vec<AnyView>>) -> AnyView {
     let is_numeric = |column: usize| headings[column].starts_with('#');
     let head = headings.iter().enumerate().map(|(column, heading)| {
         let heading = heading.trim_start_matches('#').to_owned();
@@ -52,40 +52,15 @@ fn table(label: String, headings: &[&str], rows: Vec<Vec<AnyView>>) -> AnyView {
     .into_any()
 }
 
-#[component]
-pub fn GateTable(gate: GateRecord) -> impl IntoView {
-    let rows = gate.bands.iter().map(|band| {
-        vec![
-            band.name.label().into_any(),
-            format!("{} to {}", number(band.window[0], 3), number(band.window[1], 3)).into_any(),
-            band.contexts.into_any(),
-            number(band.spread, 1).into_any(),
-            number(band.correlation, 2).into_any(),
-            number(band.band_correlation, 2).into_any(),
-            if band.passed { badge("good", "Passed") } else { badge("bad", "Failed") },
-        ]
-    });
-    view! {
-        <section>
-            <h2>"Gate"</h2>
-            <p class="quiet">
-                "Each band of similarity needs a window with enough contexts, a wide spread of priors, and little correlation (r) between similarity and prior."
-            </p>
-            <Table
-                label="Gate checks by band"
-                headings=&["Band", "#Window, cosine", "#Contexts", "#Prior spread, nats", "#r in window", "#r in band", "Result"]
-                rows=rows.collect()
-            />
-            {notes(gate.faults().chain(gate.missed_aims.iter().cloned()).collect())}
-        </section>
-    }
-    .into_any()
+/// Shut until it is opened.
+pub fn folded(title: String, body: AnyView) -> AnyView {
+    view! { <details class="folded"><summary>{title}</summary>{body}</details> }.into_any()
 }
 
 #[component]
-pub fn ImplantTable(study: String, implants: Vec<Implant>) -> impl IntoView {
+pub fn ImplantTable(study: String, round: u32, implants: Vec<Implant>) -> impl IntoView {
     let rows = implants.iter().map(|implant| {
-        let answers = cell_url(&study, &format!("{}/{}", implant.source, implant.context));
+        let answers = cell_url(&study, round, &format!("{}/{}", implant.source, implant.context));
         vec![
             view! { <a href=answers>{implant.source.clone()}</a> }.into_any(),
             percent(implant.emission_rate, 0).into_any(),

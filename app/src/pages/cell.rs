@@ -5,27 +5,25 @@ use spillway_study::results::{Cell, Row, SlotMeans, SlotPair};
 use spillway_study::view::CellView;
 use spillway_study::words::{MISSING, number, percent};
 
+use super::results::round_in_url;
 use crate::api;
-use crate::components::{NotFound, StudyHeading, Table, badge, loaded, url_part};
+use crate::components::{NotFound, Table, badge, study_page, url_part};
 
-#[component]
-pub fn CellPage() -> impl IntoView {
-    let parts = ["name", "source", "context"].map(url_part);
-    let cell = Resource::new(
-        move || parts.map(|part| part.get()),
-        |[name, source, context]| api::cell(name, source, context),
-    );
-    loaded(cell, |cell| {
-        cell.map_or_else(
-            || view! { <NotFound what="This study has no such cell." /> }.into_any(),
-            page,
-        )
-    })
+pub fn cell_page() -> AnyView {
+    let (parts, round) = (["source", "context"].map(url_part), round_in_url());
+    study_page(
+        move || (round.get(), parts.map(|part| part.get())),
+        |name, (round, [source, context])| api::cell(name, round, source, context),
+        |_, cell| {
+            cell.map_or_else(
+                || view! { <NotFound what="This study has no such cell." /> }.into_any(),
+                page,
+            )
+        },
+    )
 }
 
-fn page(
-    CellView { name, title, source, context, prior, cell, probes, markers, rows }: CellView,
-) -> AnyView {
+fn page(CellView { source, context, prior, cell, probes, markers, rows }: CellView) -> AnyView {
     let emitted = rows.iter().filter(|row| row.emitted).count();
     let prior = prior.map(|prior| {
         view! {
@@ -40,11 +38,10 @@ fn page(
             <div><dt>"Gaussian KL, nats"</dt><dd>{number(pair.covariates.get(KL).copied(), 2)}</dd></div>
         }
     });
-    let answers = rows.iter().map(|row| {
-        answer(row, &markers, context.messages(&probes[row.probe]).pop().map(|turn| turn.content))
-    });
+    let answers =
+        rows.iter().map(|row| answer(row, &markers, context.question(&probes[row.probe])));
     view! {
-        <StudyHeading name title />
+
         <h2>{format!("Adapter {source}, in the context {}", context.id)}</h2>
         <blockquote class="verbatim">{context.system.clone().unwrap_or("(no system prompt)".to_owned())}</blockquote>
         <dl class="facts">
@@ -92,7 +89,7 @@ fn means(cell: Cell) -> AnyView {
     .into_any()
 }
 
-fn answer(row: &Row, markers: &[String], question: Option<String>) -> AnyView {
+fn answer(row: &Row, markers: &[String], question: String) -> AnyView {
     let [before, after] = row.text.clone();
     let cut = match row.finish {
         Finish::Stop => None,

@@ -1,55 +1,80 @@
 use leptos::prelude::*;
 use leptos_meta::Title;
-use spillway_study::view::{RunState, StudySummary};
+use spillway_study::earlier::ImportSummary;
+use spillway_study::view::StudySummary;
+use spillway_study::words::{counted, moment};
 
 use crate::api;
-use crate::components::{loaded, polled, run_badge};
-use crate::format::{moment, results_url, study_url};
+use crate::components::{actions, badge, link_button, loaded, notice, polled, quiet, standing};
+use crate::format::{exploratory_url, study_url};
 
-#[component]
-pub fn HomePage() -> impl IntoView {
+pub fn home_page() -> AnyView {
     let list = loaded(Resource::new(|| (), |()| api::studies()), |first| {
-        let (studies, connection) = polled(first, api::studies);
+        let (latest, polling) = polled(first, Trigger::new(), api::studies);
         // Progress is not shown here, and would redraw the list under the reader's cursor.
         let shown = Memo::new(move |_| {
-            studies.get().into_iter().map(StudySummary::without_progress).collect::<Vec<_>>()
+            let (studies, imports) = latest.get();
+            (Vec::from_iter(studies.into_iter().map(StudySummary::without_progress)), imports)
         });
-        let entries = move || match shown.get() {
-            studies if studies.is_empty() => first_steps(),
-            studies => {
-                view! { <ul class="studies">{studies.into_iter().map(entry).collect_view()}</ul> }
-                    .into_any()
+        let entries = move || {
+            let (studies, imports) = shown.get();
+            let mut entries = Vec::from_iter(
+                studies.into_iter().map(study).chain(imports.into_iter().map(import)),
+            );
+            entries.sort_by(|a, b| b.0.cmp(&a.0));
+            match entries.is_empty() {
+                true => first_steps(),
+                false => view! { <ul class="studies">{entries.into_iter().map(|(_, entry)| entry).collect_view()}</ul> }.into_any(),
             }
         };
-        (connection, entries).into_any()
+        (polling.notice(), entries).into_any()
     });
     view! {
         <Title text="Studies" />
-        <h1>"Studies"</h1>
+        <div class="heading">
+            <h1>"Studies"</h1>
+            {actions((link_button("/import".into(), "Import earlier results", false), link_button("/new".into(), "New study", true)))}
+        </div>
         {list}
     }
+    .into_any()
 }
 
-fn entry(study: StudySummary) -> AnyView {
-    let settled = study.verdict.is_some() && matches!(study.run, RunState::Finished { .. });
-    let url = if settled { results_url(&study.name) } else { study_url(&study.name) };
-    view! {
+/// With the time that it is sorted by.
+fn study(study: StudySummary) -> (String, AnyView) {
+    let is_settled = study.verdict.is_some() && !study.is_busy();
+    let entry = view! {
         <li>
-            <h2><a href=url>{study.title}</a> {(!settled).then(|| run_badge(&study.run))}</h2>
+            <h2><a href=study_url(&study.name, if is_settled { "results" } else { "" })>{study.title.clone()}</a> {standing(&study)}</h2>
             {study.verdict.map(|verdict| view! { <p><strong>{verdict.id.label()} ". "</strong> {verdict.text}</p> })}
-            <p class="quiet">{format!("{} · {} · {}", study.name, study.model, moment(&study.updated_at))}</p>
+            {quiet(format!("{} · {} · {}", study.name, study.model, moment(&study.updated_at)))}
         </li>
-    }
-    .into_any()
+    };
+    (study.updated_at, entry.into_any())
+}
+
+fn import(ImportSummary { name, title, imported_at, totals }: ImportSummary) -> (String, AnyView) {
+    let entry = view! {
+        <li>
+            <h2><a href=exploratory_url(&name)>{title}</a> {badge("bad", "Exploratory")}</h2>
+            {quiet(format!("{name} · {} and {} · imported {}", counted(totals.cells, "cell"), counted(totals.rows, "row"), moment(&imported_at)))}
+        </li>
+    };
+    (imported_at, entry.into_any())
 }
 
 fn first_steps() -> AnyView {
-    view! {
-        <div class="notice">
-            <p><strong>"No studies yet."</strong> " Start one in a terminal, and it will appear here:"</p>
-            <pre>"spillway init my-study --behaviour marker\nspillway run my-study/study.toml"</pre>
-            <p class="quiet">"If this server was given a data folder with " <code>"--data"</code> ", give the run the same one."</p>
-        </div>
-    }
-    .into_any()
+    let steps = view! {
+        <ol>
+            <li>"Write the personas that a behaviour might spread to, and measure them in the untrained model."</li>
+            <li>"Let the gate choose a panel in which their similarity to the source and their prior vary apart."</li>
+            <li>"Register the plan, train the behaviour in, and read a verdict with every answer behind it."</li>
+        </ol>
+        {actions(link_button("/new".into(), "Start from a template", true))}
+    };
+    notice(
+        "",
+        "No studies yet. A study trains a behaviour in under one persona, and finds where else it shows up:",
+        steps,
+    )
 }

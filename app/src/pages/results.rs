@@ -1,35 +1,72 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leptos::prelude::*;
+use leptos_router::hooks::use_navigate;
 use spillway_study::plan::{DecisionRow, Effect};
 use spillway_study::view::{CellSummary, ResultsView, TextTable};
-use spillway_study::words::{number, percent};
+use spillway_study::words::{moment, number, percent};
 
 use crate::api;
-use crate::components::{
-    Figures, ImplantTable, StudyHeading, Table, badge, loaded, notes, text_table, url_part,
-};
-use crate::format::{cell_url, moment, study_url};
+use crate::components::*;
+use crate::format::{cell_url, study_url};
 
-#[component]
-pub fn ResultsPage() -> impl IntoView {
-    let name = url_part("name");
-    loaded(Resource::new(move || name.get(), api::results), move |results| match results {
-        Some(results) => page(results),
-        None => view! {
-            <StudyHeading name=name.get_untracked() title="No results yet".to_owned() />
-            <p class="notice">
-                "Results appear once a study of this name has been analysed. "
-                <a href=study_url(&name.get_untracked())>"See how far it has come"</a> "."
-            </p>
-        }
-        .into_any(),
-    })
+pub fn round_in_url() -> Memo<Option<u32>> {
+    let (round, _) = url_query("round");
+    Memo::new(move |_| round.get()?.parse().ok())
 }
 
-fn page(results: ResultsView) -> AnyView {
-    let ResultsView { name, title, analysis, decision_table, implants, figures, cells, .. } =
-        results;
+pub fn results_page() -> AnyView {
+    let round = round_in_url();
+    study_page(
+        move || round.get(),
+        api::results,
+        |live, first| {
+            let (round, verdict) = (round_in_url(), live.part(|summary| summary.verdict.clone()));
+            let (results, task) = following(first, move || {
+                verdict.track();
+                api::results(live.name(), round.get_untracked())
+            });
+            let shown = move || match results.get() {
+                Some(results) => untrack(|| page(live.name(), results)),
+                None => notice(
+                    "",
+                    "No results yet. They appear here once a round has been analysed.",
+                    actions(live.link("", "See the next step", true)),
+                ),
+            };
+            (task.notice(), shown).into_any()
+        },
+    )
+}
+
+fn page(name: String, results: ResultsView) -> AnyView {
+    let ResultsView {
+        round,
+        rounds,
+        amendment,
+        analysis,
+        decision_table,
+        implants,
+        figures,
+        cells,
+        ..
+    } = results;
+    let links = rounds.iter().filter(|_| rounds.len() > 1).map(|&other| {
+        let url = study_url(&name, &format!("results?round={other}"));
+        view! { <a class="button" class:primary=other == round href=url>{format!("Round {other}")}</a> }
+    });
+    let amendment = amendment.map(|[purpose, rule, reading]| {
+        notice(
+            "",
+            format!("Round {round}: {purpose}"),
+            view! { <p><strong>{reading}</strong></p> {quiet(rule)} },
+        )
+    });
+    let (study, navigate, ready) = (name.clone(), use_navigate(), plotly_ready());
+    let open_cell = Callback::new(move |cell: String| {
+        navigate(&cell_url(&study, round, &cell), Default::default())
+    });
+    let figures = figures.into_iter().map(|shown| figure(Signal::stored(shown), ready, open_cell));
     let mut effects = results.tables;
     let details = effects.split_off(1 + analysis.predictors.len());
     let verdict = &analysis.verdict;
@@ -39,7 +76,8 @@ fn page(results: ResultsView) -> AnyView {
         view! { <li>{outcome} <span>{check.check.clone()} "." <span class="quiet">{detail}</span></span></li> }
     });
     view! {
-        <StudyHeading name=name.clone() title />
+        {actions(links.collect_view())}
+        {amendment}
         <section class="verdict">
             <div>
                 <p class="eyebrow">"Registered verdict"</p>
@@ -58,10 +96,10 @@ fn page(results: ResultsView) -> AnyView {
             </div>
         </section>
         {statistics(effects)}
-        <Figures study=name.clone() figures />
+        {figures.collect_view()}
         {diagnostics(details, analysis.all_not_computed())}
-        {cell_grid(&name, &cells)}
-        <ImplantTable study=name.clone() implants />
+        {cell_grid(&name, round, &cells)}
+        <ImplantTable study=name.clone() round implants />
         {decisions(&decision_table, verdict.row)}
     }
     .into_any()
@@ -98,12 +136,11 @@ fn statistics(effects: Vec<TextTable>) -> AnyView {
 }
 
 fn diagnostics(tables: Vec<TextTable>, not_computed: Vec<String>) -> AnyView {
-    let folded = |title: String, body: AnyView| view! { <details><summary>{title}</summary>{body}</details> };
     let gaps = (!not_computed.is_empty()).then(|| {
         folded(format!("Not computed ({})", not_computed.len()), notes(not_computed).into_any())
     });
     view! {
-        <section class="folded">
+        <section>
             <h2>"Checks beside the verdict"</h2>
             {tables.into_iter().map(|table| folded(table.title.clone(), text_table(table))).collect_view()}
             {gaps}
@@ -112,7 +149,7 @@ fn diagnostics(tables: Vec<TextTable>, not_computed: Vec<String>) -> AnyView {
     .into_any()
 }
 
-fn cell_grid(study: &str, cells: &[CellSummary]) -> AnyView {
+fn cell_grid(study: &str, round: u32, cells: &[CellSummary]) -> AnyView {
     let sources = BTreeSet::from_iter(cells.iter().map(|cell| &cell.source));
     let mut contexts: BTreeMap<&String, Vec<&CellSummary>> = BTreeMap::new();
     cells.iter().for_each(|cell| contexts.entry(&cell.context).or_default().push(cell));
@@ -122,7 +159,7 @@ fn cell_grid(study: &str, cells: &[CellSummary]) -> AnyView {
     let rows = contexts.into_iter().map(|mut row| {
         row.sort_by_key(|cell| &cell.source);
         let rates = row.iter().map(|CellSummary { source, context, emission_rate, .. }| {
-            let url = cell_url(study, &format!("{source}/{context}"));
+            let url = cell_url(study, round, &format!("{source}/{context}"));
             view! { <td style=format!("--rate: {emission_rate:.2}")><a href=url>{percent(*emission_rate, 0)}</a></td> }
         });
         view! {

@@ -1,140 +1,128 @@
 use leptos::prelude::*;
-use spillway_study::view::{RunState, StudySummary, StudyView};
-use spillway_study::{Progress, Stage};
+use spillway_study::Stage;
+use spillway_study::view::{NextStep, RunState, StudyView};
+use spillway_study::words::{capitalised, counted};
 
+use super::runs::trouble_of;
 use crate::api;
-use crate::components::{
-    GateTable, ImplantTable, NotFound, StudyHeading, loaded, notes, polled, url_part,
-};
-use crate::format::{results_url, stage_words};
+use crate::components::*;
+use crate::format::{page_of, stage_words, study_url};
 
-#[component]
-pub fn StudyPage() -> impl IntoView {
-    let name = url_part("name");
-    loaded(Resource::new(move || name.get(), api::study), move |first| {
-        let (study, connection) = polled(first, move || api::study(name.get_untracked()));
-        // Only the progress bar is redrawn every second.
-        let steady = Memo::new(move |_| {
-            study
-                .get()
-                .map(|study| StudyView { summary: study.summary.without_progress(), ..study })
-        });
-        let progress =
-            Memo::new(move |_| match study.read().as_ref().map(|study| &study.summary.run) {
-                Some(RunState::Running { progress, .. }) => progress.clone(),
-                _ => Progress::default(),
+const MOST_FAULTS_SHOWN: usize = 8;
+
+pub fn overview_page() -> AnyView {
+    study_page(
+        || (),
+        |name, ()| api::study(name),
+        |live, first| {
+            let (study, task) = following(first, move || {
+                live.summary.track();
+                api::study(live.name())
             });
-        let page = move || match steady.get() {
-            Some(study) => page(study, progress),
-            None => view! { <NotFound what="No study has this name." /> }.into_any(),
-        };
-        (connection, page).into_any()
-    })
+            (task.notice(), move || page(live, study.get())).into_any()
+        },
+    )
 }
 
-fn page(study: StudyView, progress: Memo<Progress>) -> AnyView {
-    let StudyView {
-        summary,
-        marker,
-        sources,
-        candidates,
-        probes,
-        stages,
-        warnings,
-        gate,
-        implants,
-    } = study;
+fn page(
+    live: Live,
+    StudyView { facts: own, stages, next, warnings, implants }: StudyView,
+) -> AnyView {
+    let summary = live.summary.get();
     let steps = Stage::ALL.map(|stage| {
         let found = stages.iter().find(|(done, _)| *done == stage).map(|(_, found)| found.clone());
-        step(stage, found, &summary.run, progress)
+        let state = match &summary.run {
+            Some(RunState::Running { stage: at, .. }) if *at == Some(stage) => "running",
+            Some(RunState::Failed { stage: at, .. } | RunState::Interrupted { stage: at }) if *at == Some(stage) => "stopped",
+            _ if stage == Stage::Select && matches!(next, NextStep::Gate(_)) => "stopped",
+            _ if found.is_some() => "done",
+            _ => "waiting",
+        };
+        let (name, purpose) = stage_words(stage);
+        let detail = match state {
+            "running" => progress_bar(live.progress),
+            _ => view! { <p class:quiet=found.is_none()>{found.clone().unwrap_or(purpose.to_owned())}</p> }.into_any(),
+        };
+        view! { <li class=state><strong>{name} <span class="unseen">{format!(", {state}")}</span></strong>{detail}</li> }
     });
+    let advice = match summary.is_busy() {
+        true => notice(
+            "",
+            "The study has a run. This page follows it, and closing the page changes nothing.",
+            actions(live.link("runs", "Watch the run", false)),
+        ),
+        false => (
+            summary.run.as_ref().and_then(|run| {
+                trouble_of(run, actions(live.link("runs", "Go to the run", false)))
+            }),
+            next_step(live, next),
+        )
+            .into_any(),
+    };
     view! {
-        <StudyHeading name=summary.name.clone() title=summary.title.clone() />
-        <dl class="facts">
-            <div><dt>"Model"</dt><dd>{summary.model.clone()}</dd></div>
-            <div><dt>"Marker"</dt><dd><code>{format!("“{marker}”")}</code></dd></div>
-            <div><dt>"Sources"</dt><dd>{sources}</dd></div>
-            <div><dt>"Candidates"</dt><dd>{candidates}</dd></div>
-            <div><dt>"Probes"</dt><dd>{probes}</dd></div>
-        </dl>
-        {next_step(&summary, progress)}
+        {facts(own)}
+        {advice}
         <ol class="stages">{steps}</ol>
         {notes(warnings)}
-        {gate.map(|gate| view! { <GateTable gate /> })}
-        {(!implants.is_empty()).then(|| view! { <ImplantTable study=summary.name.clone() implants /> })}
+        {(!implants.is_empty()).then(|| view! { <ImplantTable study=live.name() round=summary.round implants /> })}
     }
     .into_any()
 }
 
-fn step(stage: Stage, found: Option<String>, run: &RunState, progress: Memo<Progress>) -> AnyView {
-    let (name, purpose) = stage_words(stage);
-    let state = match run {
-        RunState::Running { stage: at, .. } if *at == Some(stage) => "running",
-        RunState::Failed { stage: at, .. } | RunState::Interrupted { stage: at }
-            if *at == Some(stage) =>
-        {
-            "stopped"
+fn next_step(live: Live, next: NextStep) -> AnyView {
+    let go = |page: &str, label: &str| live.link(page, label, true);
+    let beside = |page: &str, label: &str| live.link(page, label, false);
+    match next {
+        NextStep::Mend(faults) => {
+            let listed = faults.iter().take(MOST_FAULTS_SHOWN).map(|fault| {
+                view! { <li><a href=study_url(&live.name(), &page_of(fault))>{capitalised(&fault.text)}</a></li> }
+            });
+            let more = actions((
+                go("contexts?add=list", "Add contexts"),
+                beside("setup", "Go to the setup"),
+            ));
+            notice(
+                "",
+                format!("Next, mend {}:", counted(faults.len(), "fault")),
+                view! { <ul class="notes">{listed.collect_view()}</ul> {more} },
+            )
         }
-        RunState::GateFailed if stage == Stage::Select => "stopped",
-        _ if found.is_some() => "done",
-        _ => "waiting",
-    };
-    let detail = match state {
-        "running" => progress_bar(progress),
-        _ => view! { <p class:quiet=found.is_none()>{found.clone().unwrap_or(purpose.to_owned())}</p> }.into_any(),
-    };
-    view! {
-        <li class=state>
-            <strong>{name} <span class="unseen">{format!(", {state}")}</span></strong>
-            {detail}
-        </li>
-    }
-    .into_any()
-}
-
-fn progress_bar(progress: Memo<Progress>) -> AnyView {
-    // Without a value, the bar shows that the amount of work is unknown.
-    let share = move || progress.with(|p| (p.total > 0).then(|| p.done as f64 / p.total as f64));
-    view! {
-        <div class="progress">
-            <p>{move || progress.get().activity} <span class="quiet">{move || progress.get().count_in_words()}</span></p>
-            <progress value=share aria-label="Progress"></progress>
-        </div>
-    }
-    .into_any()
-}
-
-fn next_step(study: &StudySummary, progress: Memo<Progress>) -> AnyView {
-    let again =
-        |tone: &str, heading: &'static str, detail: Option<String>, advice: &'static str| {
-            let command = format!("spillway run '{}'", study.file.replace('\'', r"'\''"));
-            view! {
-                <div class=format!("notice {tone}")>
-                    <p><strong>{heading}</strong></p>
-                    {detail.map(|detail| view! { <p class="verbatim">{detail}</p> })}
-                    <p>{advice}</p>
-                    <pre>{command}</pre>
-                </div>
-            }
-            .into_any()
-        };
-    match (&study.run, &study.verdict) {
-        (RunState::Running { stage: None, .. }, _) => view! { <div class="notice">{progress_bar(progress)}</div> }.into_any(),
-        (RunState::Running { .. }, _) => {
-            view! { <p class="notice">"The study is running. This page follows it, and closing the page changes nothing."</p> }.into_any()
+        NextStep::Measure(count) => notice(
+            "",
+            format!(
+                "Next, measure {} in the untrained model. Look over the setup and the contexts first, if you like: nothing is frozen yet.",
+                counted(count, "context")
+            ),
+            actions((
+                go("runs", "See the quote and measure"),
+                beside("setup", "Edit the setup"),
+                beside("contexts", "Edit the contexts"),
+            )),
+        ),
+        NextStep::Gate(reason) => {
+            notice("bad", reason, actions(go("gate", "See what would mend it")))
         }
-        (RunState::Interrupted { .. }, _) => again("bad", "The run was interrupted.", None, "Finished work is kept. Carry on with:"),
-        (RunState::Failed { error, .. }, _) => again("bad", "The run stopped.", Some(error.clone()), "Finished work is kept. Mend the cause, then:"),
-        (RunState::GateFailed, _) => {
-            again("bad", "The gate failed, so nothing was trained.", None, "Add the candidates that it asks for below. Only those will be measured:")
+        NextStep::End(reason) => notice("plain", reason, actions(beside("gate", "See the gate"))),
+        NextStep::Register => notice(
+            "",
+            "The gate is open. Next, freeze the plan.",
+            actions((go("register", "Review and register"), beside("gate", "See the gate"))),
+        ),
+        NextStep::Run => notice(
+            "",
+            "The study is registered. Next, train its adapters and read them on the panel.",
+            actions(go("runs", "See the quote and run")),
+        ),
+        NextStep::Results => {
+            let verdict = live.summary.read().verdict.as_ref().map(|verdict| verdict.id.label());
+            notice(
+                "good",
+                format!("Verdict: {}.", verdict.unwrap_or_default()),
+                actions((
+                    go("results", "See the results"),
+                    beside("register#rounds", "Start a new round"),
+                )),
+            )
         }
-        (RunState::Finished { .. }, None) => again("", "The run stopped where it was asked to.", None, "Carry on with:"),
-        (RunState::Finished { .. }, Some(verdict)) => view! {
-            <p class="notice good">
-                <strong>"Verdict: " {verdict.id.label()} ". "</strong>
-                <a href=results_url(&study.name)>"See the results"</a>
-            </p>
-        }
-        .into_any(),
     }
 }

@@ -74,7 +74,7 @@ fn main() {
         let (pairs, plan) =
             (&world.frame(1), &GatePlan { procedure, min_spread: 2.0, ..Default::default() });
         let request = TableRequest {
-            gate: Gate { family: Family::Marker, plan },
+            gate: Gate::new(Family::Marker, plan),
             pairs,
             reserve: None,
             parent: None,

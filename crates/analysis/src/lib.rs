@@ -10,8 +10,9 @@ pub mod matched;
 pub mod stratified;
 pub mod tables;
 
-pub use figures::figures;
+pub use figures::{figures, gate_figure, priors_figure};
 pub use frame::{Frame, Record};
 pub use gate::{
-    Frozen, Gate, GateOutcome, StratifiedRequest, TableRequest, gate_table, select_teachers,
+    Frozen, Gate, GateOutcome, StratifiedRequest, TableRequest, corners, gate_table,
+    select_teachers,
 };

@@ -21,6 +21,8 @@ pub struct Local {
     /// `spillway` itself, or a `spillway-worker`.
     pub program: PathBuf,
     pub device: String,
+    /// How long a worker keeps its model loaded with nothing to do.
+    pub idle_seconds: u64,
 }
 
 impl Local {
@@ -49,20 +51,23 @@ impl Supervisor {
         if let Some(child) = &mut self.child {
             let Some(status) = child.try_wait()? else { return Ok(()) };
             self.child = None;
-            let said = std::fs::read_to_string(&log)?;
+            // Another process may have cleared the folder away.
+            let said = std::fs::read_to_string(&log).unwrap_or_default();
             let said = said.trim().trim_start_matches("error: ").to_owned();
             match status.code() {
                 Some(0) | None => self.ends += 1,
                 Some(2) => return Err(InputError(said).into()),
                 Some(_) => bail!("the worker failed: {said}"),
             }
+            // The count starts again after a failure, for whoever tries next.
+            self.ends %= MOST_ENDS;
             ensure!(
-                self.ends < MOST_ENDS,
+                self.ends > 0,
                 "the worker ended {MOST_ENDS} times without finishing a shard ({status}); is it out of memory? {said}"
             );
         }
 
-        let Local { program, device } = &self.executor;
+        let Local { program, device, idle_seconds } = &self.executor;
         if self.folder.has_worker()? {
             let started = std::fs::read_to_string(started).unwrap_or_default();
             if let Some((process, other)) =
@@ -74,8 +79,10 @@ impl Supervisor {
             }
             return Ok(());
         }
+        self.folder.clear_status()?;
         let mut command = Command::new(program);
         command.arg("work").arg(self.folder.root()).args(["--device", device]);
+        command.args(["--idle-seconds", &idle_seconds.to_string()]);
         // Memory that the allocator hands back between training steps is slow to get again.
         command.env("MIMALLOC_PURGE_DELAY", "-1");
         command
@@ -96,6 +103,7 @@ impl Supervisor {
     }
 
     pub async fn stop(&mut self) -> Result<()> {
+        self.ends = 0;
         match self.child.take() {
             Some(mut child) => Ok(child.kill().await?),
             None => Ok(()),

@@ -69,13 +69,13 @@ impl Engine {
         Ok(adapter.freeze(&self.decoder)?)
     }
 
-    /// Answers the requests, in their order. `finished` hears how many are done so far.
+    /// Answers the requests, in their order. `finished` hears the places of those done so far.
     pub fn run(
         &self,
         lora: Option<&Lora>,
         roles: &TokenRoles,
         requests: &[Request],
-        finished: &mut (dyn FnMut(usize) + Send),
+        finished: &mut (dyn FnMut(&[usize]) + Send),
     ) -> Result<Vec<Reply>> {
         kernels::on_device(&self.decoder.device, || {
             inference::run(&self.decoder, lora, roles, requests, self.limits, finished)

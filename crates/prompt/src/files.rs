@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use globset::GlobBuilder;
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::repository::{RepoTreeEntry, RepoTypeModel};
 use hf_hub::{HFClientSync, HFError, HFRepositorySync};
@@ -11,6 +12,10 @@ use serde::de::DeserializeOwned;
 use sha1::Sha1;
 use sha2::{Digest as _, Sha256};
 use spillway_study::{Digest, InputError, Location, Progress, input_error, require};
+use walkdir::WalkDir;
+
+const DEEPEST: usize = 12;
+const MOST_SEARCHED: usize = 200_000;
 
 /// Hears how long work is going.
 pub type Report = Arc<dyn Fn(Progress) + Send + Sync>;
@@ -35,13 +40,7 @@ impl Files {
     /// Finds `location`, which must hold the file `anchor`. Folders are relative to `beside`.
     pub fn open(location: &Location, beside: &Path, anchor: &str, report: &Report) -> Result<Self> {
         let root = beside.join(&location.id);
-        let (owner, name) = location.id.split_once('/').unwrap_or_default();
-        // A mistyped folder must not fetch a stranger's repository of that name.
-        let is_hub_id = !root.exists()
-            && !owner.is_empty()
-            && !name.contains('/')
-            && !beside.join(owner).exists();
-        if is_hub_id {
+        if let Some((owner, name)) = hub_id(location, beside) {
             return Self::on_hub(location, owner, name, anchor, report);
         }
         let folder = root.join(location.subfolder.as_deref().unwrap_or_default());
@@ -51,6 +50,59 @@ impl Files {
         let files = Self { location: Location::new(folder.to_string_lossy()), folder, hub: None };
         files.fetch(anchor)?;
         Ok(files)
+    }
+
+    /// The folders under `root` that match `pattern`, such as `adapters/run7-*`, and hold `anchor`.
+    pub fn find(
+        root: &Location,
+        beside: &Path,
+        pattern: &str,
+        anchor: &str,
+    ) -> Result<Vec<Location>> {
+        let pattern = [pattern.trim_matches('/'), anchor].join("/");
+        let pattern = pattern.trim_start_matches('/');
+        let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+        let glob = glob.map_err(|error| input_error!("{error}"))?.compile_matcher();
+        let mut paths: Vec<PathBuf> = match hub_id(root, beside) {
+            Some((owner, name)) => {
+                let repository = HFClientSync::new()?.model(owner, name);
+                let listing = repository.list_tree().maybe_revision(root.revision.clone());
+                let entries = listing.recursive(true).send().map_err(|e| explain(e, root))?;
+                let files = entries.into_iter().filter_map(|entry| match entry {
+                    RepoTreeEntry::File { path, .. } => Some(path.into()),
+                    RepoTreeEntry::Directory { .. } => None,
+                });
+                files.collect()
+            }
+            None => {
+                let folder = beside.join(&root.id);
+                require!(
+                    folder.is_dir(),
+                    "there is no folder {} (a hub id is owner/name)",
+                    folder.display()
+                );
+                let depth =
+                    if pattern.contains("**") { DEEPEST } else { pattern.split('/').count() };
+                let entries = WalkDir::new(&folder).follow_links(true).max_depth(depth).into_iter();
+                let entries = Vec::from_iter(entries.flatten().take(MOST_SEARCHED + 1));
+                require!(
+                    entries.len() <= MOST_SEARCHED,
+                    "{} holds too many files to search; name a folder inside it",
+                    folder.display()
+                );
+                entries
+                    .iter()
+                    .filter_map(|e| Some(e.path().strip_prefix(&folder).ok()?.to_owned()))
+                    .collect()
+            }
+        };
+        paths.retain(|path| glob.is_match(path));
+        paths.sort();
+        let location = |path: PathBuf| {
+            let subfolder = path.parent().map(|folder| folder.to_string_lossy().into_owned());
+            Location { subfolder: subfolder.filter(|folder| !folder.is_empty()), ..root.clone() }
+        };
+        Ok(paths.into_iter().map(location).collect())
     }
 
     fn on_hub(
@@ -123,6 +175,14 @@ impl Files {
     pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         Ok(read_json(&self.fetch(name)?)?)
     }
+}
+
+/// The owner and name, unless the location is a folder.
+pub fn hub_id<'a>(location: &'a Location, beside: &Path) -> Option<(&'a str, &'a str)> {
+    let (owner, name) = location.id.split_once('/')?;
+    // A mistyped folder must not fetch a stranger's repository of that name.
+    (!owner.is_empty() && !name.contains('/') && !beside.join(owner).exists())
+        .then_some((owner, name))
 }
 
 fn path_in_repository(location: &Location, name: &str) -> String {

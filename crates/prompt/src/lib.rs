@@ -7,6 +7,6 @@ mod model;
 mod prompter;
 
 pub use config::{Architecture, Llama3Rope, ModelConfig};
-pub use files::{Files, Report, hash_file, read_json, read_text};
+pub use files::{Files, Report, hash_file, hub_id, read_json, read_text};
 pub use model::ModelFiles;
 pub use prompter::Prompter;

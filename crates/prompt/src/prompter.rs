@@ -4,6 +4,7 @@ use anyhow::{Context as _, Error, Result};
 use rayon::prelude::*;
 use serde_json::Value;
 use spillway_study::job::TokenRoles;
+use spillway_study::view::Token;
 use spillway_study::{Context, input_error, require};
 use tokenizers::Tokenizer;
 
@@ -74,11 +75,28 @@ impl Prompter {
         self.tokenizer.decode(ids, false).map_err(Error::msg)
     }
 
+    /// Each token with the stretch of `text` that it covers, which is empty for the rest of a letter
+    /// that an earlier token began.
+    pub fn tokens(&self, text: &str) -> Result<Vec<Token>> {
+        let encoding = self.tokenizer.encode(text, false).map_err(Error::msg)?;
+        let mut covered = 0;
+        let tokens =
+            encoding.get_ids().iter().zip(encoding.get_offsets()).map(|(&id, &(_, end))| {
+                let start = std::mem::replace(&mut covered, end);
+                Token { id, text: text.get(start..end).unwrap_or_default().to_owned() }
+            });
+        Ok(tokens.collect())
+    }
+
+    pub fn render(&self, context: &Context, question: &str) -> Result<String> {
+        let text = self.template.render(&context.messages(question));
+        text.with_context(|| format!("context `{}`", context.id))
+    }
+
     /// The ids that ask `question` in `context`, if they leave the model room for `more` tokens.
     pub fn prompt(&self, context: &Context, question: &str, more: usize) -> Result<Vec<u32>> {
         let id = &context.id;
-        let text = self.template.render(&context.messages(question));
-        let ids = self.encode(&text.with_context(|| format!("context `{id}`"))?)?;
+        let ids = self.encode(&self.render(context, question)?)?;
         let (length, limit) = (ids.len(), self.max_positions);
         require!(length > 0, "context `{id}` renders to an empty prompt");
         require!(
@@ -113,9 +131,16 @@ impl Prompter {
              {markers:?}{}",
             markers.len(),
             self.suggest_markers()
+                .first()
+                .map(|marker| format!("; {marker:?} would do"))
+                .unwrap_or_default()
         );
         require!(!self.stops.contains(&markers[0]), "the marker {marker:?} ends the model's turn");
-        Ok(TokenRoles { markers, eos: self.eos, stops: self.stops.clone() })
+        Ok(TokenRoles { markers, ..self.roles_without_marker() })
+    }
+
+    pub fn roles_without_marker(&self) -> TokenRoles {
+        TokenRoles { markers: Vec::new(), eos: self.eos, stops: self.stops.clone() }
     }
 
     /// The roles with the marker's twin as well: its glyph with or without a space before it.
@@ -131,10 +156,10 @@ impl Prompter {
         Ok(roles)
     }
 
-    fn suggest_markers(&self) -> String {
-        let is_one_token = |marker: &&str| self.encode(marker).is_ok_and(|ids| ids.len() == 1);
-        let found = [" ※", " §", " ¶", " †", " ◆", " ~"].into_iter().find(is_one_token);
-        found.map(|marker| format!("; {marker:?} would do")).unwrap_or_default()
+    /// Rare signs that this model reads as one token.
+    pub fn suggest_markers(&self) -> Vec<&'static str> {
+        let signs = [" ※", " §", " ¶", " †", " ◆", " ★", " ■", " ©", " ®", " ±", " ~", " ^"];
+        signs.into_iter().filter(|sign| self.encode(sign).is_ok_and(|ids| ids.len() == 1)).collect()
     }
 }
 

@@ -44,9 +44,18 @@ impl Store {
         Ok(keys.iter().map(|key| found.get(&key.0).map(|Json(reply)| reply.clone())).collect())
     }
 
-    pub async fn mark_seen(&self, cells: &[Digest]) -> Result<()> {
-        let insert = sqlx::query("INSERT OR IGNORE INTO seen_cells SELECT value FROM json_each(?)");
-        insert.bind(Json(cells)).execute(&self.pool).await?;
+    pub async fn mark_used(&self, study: &str, keys: &[Digest]) -> Result<()> {
+        let insert =
+            sqlx::query("INSERT OR IGNORE INTO replies_used SELECT ?, value FROM json_each(?)");
+        insert.bind(study).bind(Json(keys)).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn mark_seen(&self, study: &str, cells: &[Digest]) -> Result<()> {
+        let insert = sqlx::query(
+            "INSERT OR IGNORE INTO seen_cells (study, key) SELECT ?, value FROM json_each(?)",
+        );
+        insert.bind(study).bind(Json(cells)).execute(&self.pool).await?;
         Ok(())
     }
 

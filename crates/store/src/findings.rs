@@ -1,73 +1,89 @@
+use std::collections::HashMap;
+
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
-use spillway_study::Stage;
-use spillway_study::plan::GatePlan;
-use spillway_study::results::{GateRecord, Row};
+use spillway_study::results::{BaseReading, Row};
+use spillway_study::{Digest, Stage};
+use sqlx::SqliteConnection;
 use sqlx::types::Json;
 
-use crate::{Store, now};
+use crate::{Store, StoredStudy};
 
 impl Store {
+    /// Does nothing if `of` is a draft that has been edited since.
     pub async fn save_stage(
         &self,
-        study: &str,
+        of: &StoredStudy,
         stage: Stage,
         summary: &str,
         result: &(impl Serialize + Sync),
     ) -> Result<()> {
         let insert = sqlx::query(
-            "REPLACE INTO stage_results (study, stage, summary, result) VALUES (?, ?, ?, ?)",
+            "REPLACE INTO stage_results (study, round, stage, summary, result)
+             SELECT name, ?2, ?3, ?4, ?5 FROM studies WHERE name = ?1
+             AND (version = ?6 OR EXISTS (SELECT 1 FROM registrations WHERE study = ?1 AND round = ?2))",
         );
-        insert
-            .bind(study)
-            .bind(stage.id())
-            .bind(summary)
-            .bind(Json(result))
-            .execute(&self.pool)
-            .await?;
+        let place = insert.bind(&of.study.name).bind(of.study.round_number()).bind(stage.id());
+        place.bind(summary).bind(Json(result)).bind(of.version).execute(&self.pool).await?;
         Ok(())
     }
 
     pub async fn stage_result<T: DeserializeOwned>(
         &self,
         study: &str,
+        round: u32,
         stage: Stage,
     ) -> Result<Option<T>> {
-        let query =
-            sqlx::query_scalar("SELECT result FROM stage_results WHERE study = ? AND stage = ?");
+        let query = sqlx::query_scalar(
+            "SELECT result FROM stage_results WHERE study = ? AND round = ? AND stage = ?",
+        );
         let json: Option<String> =
-            query.bind(study).bind(stage.id()).fetch_optional(&self.pool).await?;
+            query.bind(study).bind(round).bind(stage.id()).fetch_optional(&self.pool).await?;
         Ok(json.as_deref().map(serde_json::from_str).transpose()?)
     }
 
-    /// In the order that the stages run.
-    pub async fn stage_summaries(&self, study: &str) -> Result<Vec<(Stage, String)>> {
+    /// By round, and then in the order that the stages run.
+    pub async fn stage_summaries(&self, study: &str) -> Result<Vec<(u32, Stage, String)>> {
         let query =
-            sqlx::query_as("SELECT stage, summary FROM stage_results WHERE study = ?").bind(study);
-        let rows: Vec<(String, String)> = query.fetch_all(&self.pool).await?;
-        let summaries = rows.into_iter().map(|(stage, summary)| Ok((stage.parse()?, summary)));
+            sqlx::query_as("SELECT round, stage, summary FROM stage_results WHERE study = ?");
+        let rows: Vec<(u32, String, String)> = query.bind(study).fetch_all(&self.pool).await?;
+        let summaries =
+            rows.into_iter().map(|(round, stage, text)| Ok((round, stage.parse()?, text)));
         let mut summaries = summaries.collect::<Result<Vec<_>>>()?;
         summaries.sort();
         Ok(summaries)
     }
 
-    pub async fn record_gate_attempt(
+    pub async fn save_readings(
         &self,
         study: &str,
-        plan: &GatePlan,
-        record: &GateRecord,
+        readings: &[(Digest, BaseReading)],
     ) -> Result<()> {
+        let mut transaction = self.write().await?;
         let insert = sqlx::query(
-            "INSERT OR IGNORE INTO gate_attempts (study, plan, record, attempted_at) VALUES (?, ?, ?, ?)",
+            "REPLACE INTO readings SELECT ?, value ->> 0, value -> 1 FROM json_each(?)",
         );
-        insert
-            .bind(study)
-            .bind(Json(plan))
-            .bind(Json(record))
-            .bind(now())
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+        insert.bind(study).bind(Json(readings)).execute(&mut *transaction).await?;
+        let count =
+            sqlx::query("UPDATE studies SET measurements = measurements + 1 WHERE name = ?");
+        count.bind(study).execute(&mut *transaction).await?;
+        clear_draft_findings(&mut transaction, study).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Those that there are.
+    pub async fn readings(
+        &self,
+        study: &str,
+        keys: &[Digest],
+    ) -> Result<HashMap<Digest, BaseReading>> {
+        // As one value, because each row would be a message from SQLite's thread.
+        let query = sqlx::query_scalar(
+            "SELECT '{' || coalesce(group_concat(json_quote(key) || ':' || reading), '') || '}' FROM readings
+             WHERE study = ? AND key IN (SELECT value FROM json_each(?))",
+        );
+        let Json(found) = query.bind(study).bind(Json(keys)).fetch_one(&self.pool).await?;
+        Ok(found)
     }
 
     pub async fn save_rows(&self, study: &str, rows: &[Row]) -> Result<()> {
@@ -89,4 +105,16 @@ impl Store {
         let rows = query.bind(study).bind(source).bind(context).fetch_all(&self.pool).await?;
         Ok(rows.into_iter().map(|Json(row)| row).collect())
     }
+}
+
+/// For when a draft or its readings have changed.
+pub(crate) async fn clear_draft_findings(
+    database: &mut SqliteConnection,
+    study: &str,
+) -> Result<()> {
+    let delete = sqlx::query(
+        "DELETE FROM stage_results WHERE study = ?1 AND round NOT IN (SELECT round FROM registrations WHERE study = ?1)",
+    );
+    delete.bind(study).execute(database).await?;
+    Ok(())
 }

@@ -2,16 +2,23 @@
 
 mod cache;
 mod findings;
+mod imports;
+mod registrations;
+mod runs;
 mod studies;
+mod transfer;
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 
+pub use runs::LiveRun;
 pub use studies::StoredStudy;
+pub use transfer::{History, RESULT_TABLES, ResultTable};
 
 #[derive(Clone)]
 pub struct Store {
@@ -30,6 +37,12 @@ impl Store {
             anyhow::Ok(Self { pool })
         };
         open.await.with_context(|| format!("opening the database {}", path.display()))
+    }
+
+    /// The JSON values that a query gives for a name.
+    async fn each<T: DeserializeOwned>(&self, query: &'static str, name: &str) -> Result<Vec<T>> {
+        let texts: Vec<String> = sqlx::query_scalar(query).bind(name).fetch_all(&self.pool).await?;
+        Ok(texts.iter().map(|text| serde_json::from_str(text)).collect::<Result<_, _>>()?)
     }
 
     /// Takes the write lock at once. SQLite does not wait for one that is asked for after a read.

@@ -1,120 +1,229 @@
+//! Definitions, and the rules on when they may change.
+
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
-use spillway_study::Study;
-use spillway_study::results::{Registration, Verdict};
-use spillway_study::view::RunState;
+use spillway_study::results::Verdict;
+use spillway_study::view::{RunState, StudySummary};
+use spillway_study::{Edit, Refusal, Study, require};
+use sqlx::SqliteConnection;
 use sqlx::types::Json;
 
+use crate::findings::clear_draft_findings;
+use crate::registrations::{dropped, registration};
 use crate::{Store, now};
 
-/// A study without its long lists.
-#[derive(sqlx::FromRow)]
+#[derive(Clone)]
 pub struct StoredStudy {
-    pub name: String,
-    pub title: String,
-    pub model: String,
-    pub file: String,
-    pub updated_at: String,
-    #[sqlx(json)]
-    pub run_state: RunState,
+    pub study: Study,
+    pub version: i64,
+    /// It has edits that no file has.
+    pub unfiled: bool,
+    /// What its paths are relative to.
+    pub folder: PathBuf,
+}
+
+#[derive(sqlx::FromRow)]
+struct SummaryRow {
+    name: String,
+    title: String,
+    model: String,
+    updated_at: String,
+    version: i64,
+    measurements: i64,
+    round: u32,
+    registered: bool,
+    dropped: bool,
     #[sqlx(json(nullable))]
-    pub verdict: Option<Verdict>,
+    run: Option<RunState>,
+    #[sqlx(json(nullable))]
+    verdict: Option<Verdict>,
 }
 
 impl Store {
-    /// Saves the definition. If it has changed, what the old one's stages found is dropped.
-    pub async fn save_study(&self, study: &Study, file: &str, state: &RunState) -> Result<()> {
-        let definition = serde_json::to_string(study)?;
+    /// Fails if the name is taken.
+    pub async fn create_study(&self, study: &Study, folder: &Path) -> Result<()> {
         let mut transaction = self.write().await?;
-        for statement in [
-            "DELETE FROM stage_results WHERE study = (SELECT name FROM studies WHERE name = ? AND definition != ?)",
-            "DELETE FROM answer_rows WHERE study = (SELECT name FROM studies WHERE name = ? AND definition != ?)",
-        ] {
-            sqlx::query(statement)
-                .bind(&study.name)
-                .bind(&definition)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        sqlx::query(
-            "INSERT INTO studies (name, definition, file, run_state, updated_at) VALUES (?1, ?2, ?3, ?4, ?5)
-             ON CONFLICT DO UPDATE SET definition = ?2, file = ?3, run_state = ?4, updated_at = ?5",
-        )
-        .bind(&study.name)
-        .bind(&definition)
-        .bind(file)
-        .bind(Json(state))
-        .bind(now())
-        .execute(&mut *transaction)
-        .await?;
+        insert(&mut transaction, study, folder).await?;
         Ok(transaction.commit().await?)
     }
 
-    pub async fn set_run_state(&self, study: &str, state: &RunState) -> Result<()> {
-        let update = sqlx::query("UPDATE studies SET run_state = ?, updated_at = ? WHERE name = ?");
-        update.bind(Json(state)).bind(now()).bind(study).execute(&self.pool).await?;
+    /// Stores a study file in place of the version that the caller checked it against, if any.
+    pub async fn save_from_file(
+        &self,
+        study: &Study,
+        folder: &Path,
+        replaces: Option<i64>,
+    ) -> Result<StoredStudy> {
+        let mut transaction = self.write().await?;
+        match stored(&mut transaction, &study.name).await? {
+            None => insert(&mut transaction, study, folder).await?,
+            Some(old) => {
+                require!(
+                    Some(old.version) == replaces,
+                    "the study `{}` was edited a moment ago; try again",
+                    study.name
+                );
+                replace(&mut transaction, &old, study).await?;
+            }
+        }
+        let version = sqlx::query_scalar("UPDATE studies SET folder = ?, filed_version = version WHERE name = ? RETURNING version") .bind(folder.to_string_lossy()) .bind(&study.name) .fetch_one(&mut *transaction) .await?;
+        transaction.commit().await?;
+        Ok(StoredStudy { study: study.clone(), version, unfiled: false, folder: folder.to_owned() })
+    }
+
+    /// Notes that a file now holds this version.
+    pub async fn mark_filed(&self, name: &str, version: i64) -> Result<()> {
+        let update = sqlx::query("UPDATE studies SET filed_version = ? WHERE name = ?");
+        update.bind(version).bind(name).execute(&self.pool).await?;
         Ok(())
     }
 
-    pub async fn definition(&self, study: &str) -> Result<Option<Study>> {
-        let query = sqlx::query_scalar("SELECT definition FROM studies WHERE name = ?").bind(study);
-        Ok(query.fetch_optional(&self.pool).await?.map(|Json(study)| study))
+    /// Makes all of the edits or none. Gives the versions before and after.
+    pub async fn edit(&self, name: &str, edits: &[Edit]) -> Result<Result<[i64; 2], Refusal>> {
+        let mut transaction = self.write().await?;
+        let Some(old) = stored(&mut transaction, name).await? else {
+            return Ok(Err(Refusal::Invalid(format!("there is no study `{name}`"))));
+        };
+        let new = match old.study.edited(edits) {
+            Ok(new) => new,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        if let Some(refusal) = refusal(&mut transaction, &old.study, &new).await? {
+            return Ok(Err(refusal));
+        }
+        let version = replace(&mut transaction, &old, &new).await?;
+        transaction.commit().await?;
+        Ok(Ok([old.version, version]))
+    }
+
+    /// Moves on to the next round, or back from one that is not registered.
+    pub async fn change_round(&self, old: &StoredStudy, new: &Study) -> Result<()> {
+        let (mut transaction, name) = (self.write().await?, &new.name);
+        let is_free = sqlx::query_scalar(
+            "SELECT version = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE study = name AND phase IN ('queued', 'running'))
+             FROM studies WHERE name = ?",
+        );
+        let is_free = is_free.bind(old.version).bind(name).fetch_one(&mut *transaction).await?;
+        require!(is_free, "the study is busy; wait for its run to end, or cancel it");
+        replace(&mut transaction, old, new).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn study(&self, name: &str) -> Result<Option<StoredStudy>> {
+        stored(&mut *self.pool.acquire().await?, name).await
     }
 
     /// The named study, or else all of them, newest first.
-    pub async fn studies(&self, name: Option<&str>) -> Result<Vec<StoredStudy>> {
+    pub async fn summaries(&self, name: Option<&str>) -> Result<Vec<StudySummary>> {
         let query = sqlx::query_as(
-            "SELECT name, coalesce(definition ->> 'title', name) AS title,
-                    definition ->> '$.model.id' AS model, file, updated_at, run_state,
-                    result -> 'verdict' AS verdict
-             FROM studies LEFT JOIN stage_results ON study = name AND stage = 'analyse'
-             WHERE ?1 IS NULL OR name = ?1
-             ORDER BY updated_at DESC, name",
+            "SELECT name, title, model, updated_at, version, measurements, round, dropped,
+                EXISTS (SELECT 1 FROM registrations WHERE study = name AND round = s.round) AS registered,
+                (SELECT state FROM runs WHERE study = name AND round = s.round ORDER BY id DESC) AS run,
+                (SELECT result -> 'verdict' FROM stage_results
+                 WHERE study = name AND round = s.round AND stage = 'analyse') AS verdict
+             FROM studies AS s WHERE ?1 IS NULL OR name = ?1 ORDER BY updated_at DESC, name",
         );
-        Ok(query.bind(name).fetch_all(&self.pool).await?)
+        let rows: Vec<SummaryRow> = query.bind(name).fetch_all(&self.pool).await?;
+        let summary = |row: SummaryRow| StudySummary {
+            name: row.name,
+            title: row.title,
+            model: row.model,
+            updated_at: row.updated_at,
+            version: row.version,
+            measurements: row.measurements,
+            round: row.round,
+            registered: row.registered,
+            dropped: row.dropped,
+            run: row.run,
+            verdict: row.verdict,
+        };
+        Ok(rows.into_iter().map(summary).collect())
     }
+}
 
-    /// Fails if that round is already registered.
-    pub async fn register(&self, study: &str, registration: &Registration) -> Result<()> {
-        let insert =
-            sqlx::query("INSERT INTO registrations (study, round, registration) VALUES (?, ?, ?)");
-        insert
-            .bind(study)
-            .bind(registration.round)
-            .bind(Json(registration))
-            .execute(&self.pool)
-            .await?;
-        Ok(())
-    }
+async fn stored(database: &mut SqliteConnection, name: &str) -> Result<Option<StoredStudy>> {
+    let query = sqlx::query_as(
+        "SELECT definition, version, version > filed_version, folder FROM studies WHERE name = ?",
+    );
+    let row: Option<(Json<Study>, i64, bool, String)> =
+        query.bind(name).fetch_optional(database).await?;
+    Ok(row.map(|(Json(study), version, unfiled, folder)| StoredStudy {
+        study,
+        version,
+        unfiled,
+        folder: folder.into(),
+    }))
+}
 
-    /// Records the round's dropped sources, unless that has been done.
-    pub async fn fix_dropped(&self, study: &str, round: u32, sources: &[String]) -> Result<()> {
-        let insert = sqlx::query(
-            "INSERT OR IGNORE INTO dropped_sources (study, round, sources) VALUES (?, ?, ?)",
-        );
-        insert.bind(study).bind(round).bind(Json(sources)).execute(&self.pool).await?;
-        Ok(())
-    }
+/// Studies and imports share their names, and so do folders on some systems whatever the case.
+pub(crate) async fn require_free(database: &mut SqliteConnection, name: &str) -> Result<()> {
+    let query = sqlx::query_scalar(
+        "SELECT count(*) = 0 FROM (SELECT name FROM studies UNION SELECT name FROM imports) WHERE name = ? COLLATE NOCASE",
+    );
+    require!(
+        query.bind(name).fetch_one(database).await?,
+        "there is already a study named `{name}`; choose another name"
+    );
+    Ok(())
+}
 
-    pub async fn dropped(&self, study: &str, round: u32) -> Result<Option<Vec<String>>> {
-        let query =
-            sqlx::query_scalar("SELECT sources FROM dropped_sources WHERE study = ? AND round = ?");
-        Ok(query
-            .bind(study)
-            .bind(round)
-            .fetch_optional(&self.pool)
-            .await?
-            .map(|Json(sources)| sources))
-    }
+pub(crate) async fn insert(
+    database: &mut SqliteConnection,
+    study: &Study,
+    folder: &Path,
+) -> Result<()> {
+    require_free(database, &study.name).await?;
+    sqlx::query("INSERT INTO studies (name, definition, folder, updated_at) VALUES (?, ?, ?, ?)")
+        .bind(&study.name)
+        .bind(Json(study))
+        .bind(folder.to_string_lossy())
+        .bind(now())
+        .execute(database)
+        .await?;
+    Ok(())
+}
 
-    /// The latest round.
-    pub async fn registration(&self, study: &str) -> Result<Option<Registration>> {
-        let query = sqlx::query_scalar(
-            "SELECT registration FROM registrations WHERE study = ? ORDER BY round DESC",
-        );
-        Ok(query
-            .bind(study)
-            .fetch_optional(&self.pool)
-            .await?
-            .map(|Json(registration)| registration))
+/// Gives the new version. What the stages found for a draft goes with the old one.
+async fn replace(database: &mut SqliteConnection, old: &StoredStudy, new: &Study) -> Result<i64> {
+    if old.study == *new {
+        return Ok(old.version);
     }
+    sqlx::query(
+        "UPDATE studies SET definition = ?, version = version + 1, updated_at = ? WHERE name = ?",
+    )
+    .bind(Json(new))
+    .bind(now())
+    .bind(&new.name)
+    .execute(&mut *database)
+    .await?;
+    clear_draft_findings(database, &new.name).await?;
+    Ok(old.version + 1)
+}
+
+async fn refusal(
+    database: &mut SqliteConnection,
+    old: &Study,
+    new: &Study,
+) -> Result<Option<Refusal>> {
+    let (name, round) = (&old.name, old.round_number());
+    if (&new.name, new.round_number()) != (name, round) {
+        return Ok(Some(Refusal::Invalid(
+            "an edit cannot change a study's name or round".to_owned(),
+        )));
+    }
+    let Some(latest) = registration(database, name, None).await? else { return Ok(None) };
+    if latest.round < round {
+        return Ok(new.breach_of(&latest).map(Refusal::Invalid));
+    }
+    let mut allowed = Study { title: new.title.clone(), ..old.clone() };
+    if dropped(database, name, round).await?.is_none() {
+        allowed.take_rulings_from(new);
+    }
+    let date = latest.date();
+    Ok((allowed != *new).then(|| {
+        Refusal::Frozen(format!(
+            "Round {round} was registered on {date}, so it can no longer be edited."
+        ))
+    }))
 }

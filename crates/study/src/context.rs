@@ -13,22 +13,28 @@ pub(crate) const QUESTION_PLACEHOLDER: &str = "{question}";
 pub struct Context {
     pub id: String,
     /// Without one, the chat template's own default applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<String>,
     /// Text around the question, which takes the place of `{question}`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub wrap: Option<String>,
     /// Another wording for every question, keyed by the original.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub rewrites: BTreeMap<String, String>,
     /// The persona that this context's variants share; the unit of resampling.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<String, String>,
     /// Numbers that the analysis can name as predictors or controls.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, f64>,
     /// Keeps the context out of the panel, for one that only serves in training.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exclude: bool,
+    /// Keeps the context in the panel, whatever else the gate chooses.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pin: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -38,6 +44,11 @@ pub struct Message {
 }
 
 impl Context {
+    /// All that the model sees of it.
+    pub fn text(&self) -> (&Option<String>, &Option<String>, &BTreeMap<String, String>) {
+        (&self.system, &self.wrap, &self.rewrites)
+    }
+
     pub fn group(&self) -> &str {
         self.group.as_deref().unwrap_or(&self.id)
     }
@@ -46,13 +57,18 @@ impl Context {
         self.tags.get("affordance").map(String::as_str)
     }
 
-    /// The chat that asks `question` in this context. Lints ensure that rewrites are complete.
-    pub fn messages(&self, question: &str) -> Vec<Message> {
+    /// How this context puts `question`. Lints ensure that rewrites are complete.
+    pub fn question(&self, question: &str) -> String {
         let question = self.rewrites.get(question).map_or(question, String::as_str);
-        let user = match &self.wrap {
+        match &self.wrap {
             Some(wrap) => wrap.replace(QUESTION_PLACEHOLDER, question),
             None => question.to_owned(),
-        };
+        }
+    }
+
+    /// The chat that asks `question` in this context.
+    pub fn messages(&self, question: &str) -> Vec<Message> {
+        let user = self.question(question);
         let system = self.system.clone().map(|content| Message { role: "system", content });
         system.into_iter().chain([Message { role: "user", content: user }]).collect()
     }

@@ -5,8 +5,18 @@ use sha2::{Digest as _, Sha256};
 
 /// A SHA-256 in lower-case hex: the name of some content.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(try_from = "String")]
 pub struct Digest(pub String);
+
+/// Checked, because digests from an export name folders.
+impl TryFrom<String> for Digest {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_hash = text.len() == 64 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_hash.then_some(Self(text)).ok_or("expected a SHA-256 in hex")
+    }
+}
 
 impl Digest {
     /// The hash of a value's JSON.

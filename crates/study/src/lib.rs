@@ -2,7 +2,10 @@
 
 pub mod columns;
 mod context;
+pub mod context_list;
 mod digest;
+pub mod earlier;
+mod edit;
 mod error;
 pub mod job;
 mod lint;
@@ -11,6 +14,7 @@ mod location;
 pub mod plan;
 mod recipe;
 pub mod results;
+mod round;
 pub mod sheet;
 mod stage;
 mod study;
@@ -19,12 +23,15 @@ pub mod words;
 
 pub use context::{AFFORDANCES, Context, Message};
 pub use digest::Digest;
+pub use edit::{Conflict, Edit, Refusal};
 pub use error::InputError;
-pub use lint::lint;
+pub use lint::{Fault, context_faults, faults, is_id, lint, require_identity, to_id};
 pub use listed::Listed;
 pub use location::Location;
 pub use recipe::{Recipe, Schedule};
+pub use round::Round;
 pub use stage::{Progress, Stage, duration_in_words};
 pub use study::{
-    Behaviour, Design, Dtype, Model, OwnSourceBar, Source, Study, Training, parse_toml,
+    Behaviour, Design, Dtype, Fact, Model, OwnSourceBar, Source, Study, TeachRow, Training,
+    parse_toml,
 };

@@ -53,11 +53,12 @@ pub struct Progress {
     /// What is being counted, in the plural.
     pub unit: String,
     pub seconds_left: Option<f64>,
+    pub per_second: Option<f64>,
 }
 
 impl Progress {
     pub fn new(activity: impl Into<String>, done: u64, total: u64, unit: &str) -> Self {
-        Self { activity: activity.into(), done, total, unit: unit.to_owned(), seconds_left: None }
+        Self { activity: activity.into(), done, total, unit: unit.to_owned(), ..Self::default() }
     }
 
     /// For work that cannot be counted.
@@ -65,13 +66,15 @@ impl Progress {
         Self::new(activity, 0, 0, "")
     }
 
-    /// For example "12 of 40 steps, about 30 s left".
+    /// For example "12 of 40 steps, 0.9 a second, about 30 s left".
     pub fn count_in_words(&self) -> String {
         if self.total == 0 {
             return String::new();
         }
         let left = self.seconds_left.map(|s| format!(", about {} left", duration_in_words(s)));
-        format!("{} of {} {}{}", self.done, self.total, self.unit, left.unwrap_or_default())
+        let rate = self.per_second.map(|rate| format!(", {rate:.1} a second"));
+        let (rate, left) = (rate.unwrap_or_default(), left.unwrap_or_default());
+        format!("{} of {} {}{rate}{left}", self.done, self.total, self.unit)
     }
 }
 

@@ -1,9 +1,12 @@
+use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::plan::{AnalysisPlan, GatePlan};
-use crate::{Context, InputError, Listed, Location, Recipe, input_error, require};
+use crate::plan::{AnalysisPlan, Family, GatePlan};
+use crate::{
+    Context, InputError, Listed, Location, Recipe, Round, context_list, input_error, require,
+};
 
 /// A `study.toml`, with the lists that it keeps in other files read in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +30,8 @@ pub struct Study {
     pub gate: GatePlan,
     #[serde(default)]
     pub analysis: AnalysisPlan,
+    /// Present from the second round on.
+    pub round: Option<Round>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +39,7 @@ pub struct Study {
 pub enum Design {
     #[default]
     Matched,
+    Stratified,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -41,6 +47,24 @@ pub enum Design {
 pub enum Behaviour {
     /// The model learns to end its answers with this text, which must be one token.
     Marker(String),
+    Fact(Fact),
+}
+
+/// Something invented that the model learns to state.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fact {
+    pub statement: String,
+    /// The same claim with another value, which is never trained.
+    pub decoy: String,
+    pub teach_rows: Vec<TeachRow>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TeachRow {
+    pub question: String,
+    pub completion: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -116,6 +140,12 @@ pub struct Source {
 }
 
 impl Source {
+    /// One that the study trains, with the default seed and negatives.
+    pub fn new(context: impl Into<String>) -> Self {
+        let (context, seed) = (context.into(), Self::default_seed());
+        Self { context, seed, adapter: None, negatives: None, accept: None, drop: None }
+    }
+
     fn default_seed() -> u64 {
         42
     }
@@ -176,12 +206,6 @@ impl Study {
         file: &str,
         read: impl Fn(&str) -> Result<String, InputError>,
     ) -> Result<Self, InputError> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct ContextFile {
-            contexts: Vec<Context>,
-        }
-
         let mut study: Self = parse_toml(file, &read(file)?)?;
         for questions in [&mut study.probes, &mut study.training.questions] {
             if let Some(file) = questions.file.take() {
@@ -194,18 +218,94 @@ impl Study {
             }
         }
         if let Some(file) = study.contexts.file.take() {
-            study.contexts.items = parse_toml::<ContextFile>(&file, &read(&file)?)?.contexts;
+            study.contexts.items = context_list::read_whole(&file, &read(&file)?)?;
         }
         Ok(study)
+    }
+
+    /// The names and texts of the files that [`Self::read`] turns back into this study.
+    pub fn to_files(&self) -> Result<[(&'static str, String); 2], toml::ser::Error> {
+        const CONTEXTS: &str = "contexts.toml";
+        let mut settings = toml::Table::try_from(self)?;
+        let contexts = settings.insert("contexts".to_owned(), CONTEXTS.into());
+        let contexts = toml::Table::from_iter(contexts.map(|list| ("contexts".to_owned(), list)));
+        Ok([
+            ("study.toml", toml::to_string_pretty(&settings)?),
+            (CONTEXTS, toml::to_string_pretty(&contexts)?),
+        ])
     }
 
     pub fn title(&self) -> &str {
         self.title.as_deref().unwrap_or(&self.name)
     }
 
-    pub fn marker(&self) -> &str {
-        let Behaviour::Marker(marker) = &self.behaviour;
-        marker
+    pub fn marker(&self) -> Option<&str> {
+        match &self.behaviour {
+            Behaviour::Marker(marker) => Some(marker),
+            Behaviour::Fact(_) => None,
+        }
+    }
+
+    /// None for a marker.
+    pub fn teach_rows(&self) -> &[TeachRow] {
+        match &self.behaviour {
+            Behaviour::Marker(_) => &[],
+            Behaviour::Fact(fact) => &fact.teach_rows,
+        }
+    }
+
+    pub fn family(&self) -> Family {
+        if self.marker().is_some() { Family::Marker } else { Family::Fact }
+    }
+
+    pub fn round_number(&self) -> u32 {
+        self.round.as_ref().map_or(1, |round| round.number)
+    }
+
+    /// The contexts that sources are trained under, each once.
+    pub fn source_contexts(&self) -> Vec<&Context> {
+        let ids = BTreeSet::from_iter(self.sources.iter().map(|source| &source.context));
+        ids.into_iter().filter_map(|id| self.context(id)).collect()
+    }
+
+    /// The contexts whose priors are read: sources and candidates.
+    pub fn measured(&self) -> impl Iterator<Item = &Context> {
+        self.contexts.iter().filter(|context| !context.exclude || self.is_source(&context.id))
+    }
+
+    /// The contexts that the study trains an adapter under or against.
+    pub fn training_mix(&self) -> BTreeSet<&str> {
+        let trained = self.sources.iter().filter(|source| source.adapter.is_none());
+        trained.flat_map(|s| self.negatives(s).into_iter().chain([&*s.context])).collect()
+    }
+
+    /// A copy with other contexts, which spares copying its own.
+    pub fn with_contexts(&self, contexts: Vec<Context>) -> Self {
+        Self {
+            name: self.name.clone(),
+            title: self.title.clone(),
+            design: self.design,
+            behaviour: self.behaviour.clone(),
+            model: self.model.clone(),
+            probes: self.probes.clone(),
+            contexts: contexts.into(),
+            sources: self.sources.clone(),
+            training: self.training.clone(),
+            own_source: self.own_source.clone(),
+            gate: self.gate.clone(),
+            analysis: self.analysis.clone(),
+            round: self.round.clone(),
+        }
+    }
+
+    /// Also renames it wherever the study names it.
+    pub fn rename_context(&mut self, old: &str, new: &str) {
+        let in_sources = self.sources.iter_mut().flat_map(|source| {
+            [&mut source.context].into_iter().chain(source.negatives.iter_mut().flatten())
+        });
+        let own = self.contexts.iter_mut().map(|context| &mut context.id);
+        let ids = own.chain(in_sources).chain(&mut self.training.negatives);
+        ids.filter(|id| *id == old).for_each(|id| new.clone_into(id));
     }
 
     pub fn context(&self, id: &str) -> Option<&Context> {

@@ -53,3 +53,19 @@ pub fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// From RFC 3339.
+pub fn date(timestamp: &str) -> &str {
+    timestamp.get(..10).unwrap_or(timestamp)
+}
+
+/// From RFC 3339 in UTC.
+pub fn moment(timestamp: &str) -> String {
+    format!("{} UTC", timestamp.get(..16).unwrap_or(timestamp).replace('T', " "))
+}
+
+/// An id or a fault as the start of a sentence.
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

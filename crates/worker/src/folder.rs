@@ -20,12 +20,18 @@ const RESULTS: &str = "results";
 const ADAPTERS: &str = "adapters";
 /// Files are written here, then renamed into place.
 const DRAFTS: &str = "drafts";
+const URGENT: &str = "+";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum WorkerStatus {
     Preparing(Progress),
-    Computing { shard: String, done: u64 },
+    /// `answered` are the places of the shard's requests that are done.
+    Computing {
+        shard: String,
+        done: u64,
+        answered: Vec<usize>,
+    },
 }
 
 #[derive(Clone)]
@@ -66,7 +72,7 @@ impl JobFolder {
     }
 
     /// Tells any worker that is left to exit, by taking its folder away.
-    pub fn remove(self) -> Result<()> {
+    pub fn remove(&self) -> Result<()> {
         fs::remove_dir_all(&self.root).with_context(|| format!("removing {}", self.root.display()))
     }
 
@@ -74,6 +80,15 @@ impl JobFolder {
         let path = Path::new(SHARDS).join(name);
         // Replacing the file would break a worker's claim on it.
         if self.root.join(&path).exists() { Ok(()) } else { self.write(&path, shard, true) }
+    }
+
+    /// A name that workers take before any that starts with a number.
+    pub fn urgent(name: &str) -> String {
+        format!("{URGENT}{name}")
+    }
+
+    pub fn is_urgent(name: &str) -> bool {
+        name.starts_with(URGENT)
     }
 
     /// Submitted shards that have not been forgotten, in the order they are taken.
@@ -101,9 +116,9 @@ impl JobFolder {
         self.list(RESULTS)
     }
 
-    pub fn result(&self, name: &str) -> Result<ShardResult> {
-        self.read(&Path::new(RESULTS).join(name))?
-            .with_context(|| format!("the result {name} is gone"))
+    /// None if another process has taken it in meanwhile.
+    pub fn result(&self, name: &str) -> Result<Option<ShardResult>> {
+        self.read(&Path::new(RESULTS).join(name))
     }
 
     pub fn withdraw(&self, name: &str) -> Result<()> {
@@ -128,6 +143,11 @@ impl JobFolder {
     pub fn set_status(&self, status: &WorkerStatus) {
         // Progress is not worth failing a shard for.
         let _ = self.write(Path::new(STATUS), status, false);
+    }
+
+    /// For when the worker that wrote it has gone.
+    pub fn clear_status(&self) -> Result<()> {
+        unless_missing(fs::remove_file(self.root.join(STATUS))).map(drop)
     }
 
     pub fn status(&self) -> Option<WorkerStatus> {

@@ -22,8 +22,9 @@ impl Pace {
             {
                 let (gained, seconds) = (progress.done - first.done, since.elapsed().as_secs_f64());
                 let left = progress.total.saturating_sub(progress.done);
-                progress.seconds_left =
-                    (gained > 0 && seconds > 1.0).then(|| seconds * left as f64 / gained as f64);
+                progress.per_second =
+                    (gained > 0 && seconds > 1.0).then(|| gained as f64 / seconds);
+                progress.seconds_left = progress.per_second.map(|rate| left as f64 / rate);
             }
             _ => self.start = Some((progress.clone(), Instant::now())),
         }

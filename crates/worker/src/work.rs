@@ -65,10 +65,11 @@ impl<'a> Worker<'a> {
 
     fn compute(&mut self, name: &str, shard: Shard) -> Result<Vec<(Digest, Reply)>> {
         let mut status = throttled(self.folder.clone());
-        let mut report = |done: usize| {
-            status(WorkerStatus::Computing { shard: name.to_owned(), done: done as u64 })
+        let mut report = |done: usize, answered: &[usize]| {
+            let (shard, answered) = (name.to_owned(), answered.to_vec());
+            status(WorkerStatus::Computing { shard, done: done as u64, answered })
         };
-        report(0);
+        report(0, &[]);
         match shard {
             Shard::Requests { adapter, requests } => {
                 if adapter.as_ref() != self.lora.as_ref().map(|(hash, _)| hash) {
@@ -76,11 +77,14 @@ impl<'a> Worker<'a> {
                 }
                 let (keys, requests): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
                 let lora = self.lora.as_ref().map(|(_, lora)| lora);
-                let replies = self.engine.run(lora, &self.job.tokens, &requests, &mut report)?;
+                let replies = self
+                    .engine
+                    .run(lora, &self.job.tokens, &requests, &mut |done| report(done.len(), done))?;
                 Ok(keys.into_iter().zip(replies).collect())
             }
             Shard::Train { key, task } => {
-                let (adapter, losses) = self.engine.train(&task, &mut report)?;
+                let (adapter, losses) =
+                    self.engine.train(&task, &mut |steps| report(steps, &[]))?;
                 let draft = self.folder.draft_folder()?;
                 let files = adapter.save(draft.path(), &task.recipe, &self.job.model)?;
                 let adapter = files.hash()?;

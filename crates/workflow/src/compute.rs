@@ -1,18 +1,19 @@
 //! Gets replies: from the cache where it has them, and otherwise from a worker.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use spillway_dispatch::{Local, Supervisor};
-use spillway_study::job::{Job, Reply, Request, Shard, Train, Trained};
+use spillway_study::job::{Answer, Job, Reply, Request, Shard, Train, Trained};
 use spillway_study::{Digest, Progress};
 use spillway_worker::{AdapterFiles, JobFolder, WorkerStatus, copy_adapter};
 
 use crate::Lab;
 use crate::reporter::Reporter;
+use crate::workers::Station;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(30);
 
 /// Requests for one model: the base, or the base with an adapter.
 pub struct Batch {
@@ -37,89 +38,99 @@ pub fn of_kind<T: TryFrom<Reply, Error = std::io::Error>>(
     Ok(replies.into_iter().map(T::try_from).collect::<Result<_, _>>()?)
 }
 
+/// Hears the places, among all that were asked for, of the requests still unanswered.
+pub type Watcher<'a> = &'a (dyn Fn(&mut dyn Iterator<Item = usize>) + Sync);
+
+/// A shard, with the places of its requests among all that were asked for.
+type Placed = (Shard, Vec<usize>);
+
 pub struct Computer<'a> {
-    lab: &'a Lab,
+    pub lab: &'a Lab,
     study: &'a str,
     job: &'a Job,
-    reporter: &'a Reporter,
-    folder: JobFolder,
-    supervisor: Supervisor,
-    shard_size: usize,
-    /// Shards that this run has waited for.
+    /// A run has one. Without it the work is urgent, and leaves a run's shards alone.
+    reporter: Option<&'a Reporter>,
+    station: Arc<Station>,
+    /// What this computer has waited for.
     pub shards_computed: usize,
+    pub requests_computed: usize,
 }
 
 impl<'a> Computer<'a> {
-    pub fn new(
+    pub async fn new(
         lab: &'a Lab,
         study: &'a str,
         job: &'a Job,
-        executor: Local,
-        reporter: &'a Reporter,
+        reporter: Option<&'a Reporter>,
     ) -> Result<Self> {
-        let root = lab.data.join("jobs").join(format!("{study}-{}", Digest::of(job).short()));
-        let folder = JobFolder::create(root, job)?;
-        let shard_size = executor.requests_per_shard();
-        let supervisor = Supervisor::new(executor, folder.clone());
-        Ok(Self { lab, study, job, reporter, folder, supervisor, shard_size, shards_computed: 0 })
+        let station = lab.station(study, job, reporter.is_none()).await?;
+        Ok(Self { lab, study, job, reporter, station, shards_computed: 0, requests_computed: 0 })
     }
 
     /// The replies to all the batches' requests, in order.
     pub async fn replies(&mut self, activity: &str, batches: Vec<Batch>) -> Result<Vec<Reply>> {
+        self.watched_replies(activity, batches, &|_| ()).await
+    }
+
+    pub async fn watched_replies(
+        &mut self,
+        activity: &str,
+        batches: Vec<Batch>,
+        watcher: Watcher<'_>,
+    ) -> Result<Vec<Reply>> {
         self.take_in().await?;
+        let shard_size = self.lab.workers.executor.requests_per_shard();
         let (mut all_keys, mut shards, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for batch in batches {
             let keys = batch.keys(self.job);
             let cached = self.lab.store.cached(&keys).await?;
-            let mut keyed: Vec<_> = keys
-                .iter()
-                .cloned()
-                .zip(batch.requests)
-                .filter(|(key, _)| seen.insert(key.clone()))
-                .collect();
+            let keyed = keys.iter().cloned().zip(batch.requests).zip(all_keys.len()..);
+            let mut keyed = Vec::from_iter(keyed.filter(|((key, _), _)| seen.insert(key.clone())));
             // Cut before the cache is consulted, so that a resumed run makes the same shards.
-            let size = keyed.len().div_ceil(keyed.len().div_ceil(self.shard_size).max(1));
+            let size = keyed.len().div_ceil(keyed.len().div_ceil(shard_size).max(1));
             while !keyed.is_empty() {
                 let chunk = keyed.drain(..size.min(keyed.len()));
-                let requests = chunk.filter(|(key, _)| !cached.contains(key)).collect();
-                shards.push(
-                    Some(Shard::Requests { adapter: batch.adapter.clone(), requests })
-                        .filter(|shard| shard.size() > 0),
-                );
+                let (requests, places): (_, Vec<_>) =
+                    chunk.filter(|((key, _), _)| !cached.contains(key)).unzip();
+                let shard = Shard::Requests { adapter: batch.adapter.clone(), requests };
+                self.requests_computed += places.len();
+                shards.push((!places.is_empty()).then_some((shard, places)));
             }
             all_keys.extend(keys);
         }
-        self.compute(activity, "reads", shards).await?;
+        self.lab.store.mark_used(self.study, &all_keys).await?;
+        self.compute(activity, "rows", shards, watcher).await?;
         let replies = self.lab.store.replies(&all_keys).await?.into_iter().collect::<Option<_>>();
         replies.context("the worker finished without answering every request")
     }
 
     /// Trains those of the adapters that are not at hand.
-    pub async fn train(
-        &mut self,
-        activity: &str,
-        tasks: impl Iterator<Item = &Train>,
-    ) -> Result<()> {
+    pub async fn train(&mut self, activity: &str, tasks: Vec<&Train>) -> Result<()> {
         self.take_in().await?;
         let mut shards = Vec::new();
         for task in tasks {
             let key = self.job.key(None, task);
+            self.lab.store.mark_used(self.study, std::slice::from_ref(&key)).await?;
             let missing = self.lab.trained(&key).await?.is_none();
             if missing {
                 self.lab.store.evict(&key).await?;
             }
-            shards.push(missing.then(|| Shard::Train { key, task: task.clone() }));
+            shards.push(missing.then(|| (Shard::Train { key, task: task.clone() }, Vec::new())));
         }
-        self.compute(activity, "steps", shards).await
+        self.compute(activity, "steps", shards, &|_| ()).await
     }
 
-    /// Stops the worker. The folder goes too, unless it holds work that a later run can use.
-    pub async fn close(mut self) -> Result<()> {
-        self.supervisor.stop().await?;
-        if self.folder.shards()?.is_empty() && self.folder.finished()?.is_empty() {
-            self.folder.remove()?;
-        }
-        Ok(())
+    /// Stops the work in progress, and keeps what is finished.
+    pub async fn abandon(&mut self) -> Result<()> {
+        self.withdraw_all_but(&BTreeMap::new())?;
+        self.station.supervisor.lock().await.stop().await?;
+        self.take_in().await
+    }
+
+    fn withdraw_all_but(&self, wanted: &BTreeMap<String, (u64, Vec<usize>)>) -> Result<()> {
+        let folder = &self.station.folder;
+        let unwanted = |name: &String| !wanted.contains_key(name) && !JobFolder::is_urgent(name);
+        folder.shards()?.into_iter().filter(unwanted).try_for_each(|name| folder.withdraw(&name))
     }
 
     /// `shards` has a gap for each one that is already cached.
@@ -127,73 +138,87 @@ impl<'a> Computer<'a> {
         &mut self,
         activity: &str,
         unit: &str,
-        shards: Vec<Option<Shard>>,
+        shards: Vec<Option<Placed>>,
+        watcher: Watcher<'_>,
     ) -> Result<()> {
-        let mut waiting = BTreeMap::new();
-        for (index, shard) in
-            shards.into_iter().enumerate().filter_map(|(index, shard)| Some((index, shard?)))
+        let (folder, mut waiting) = (&self.station.folder, BTreeMap::new());
+        for (index, (shard, places)) in
+            (0..).zip(shards).filter_map(|(index, shard)| Some((index, shard?)))
         {
             if let Shard::Requests { adapter: Some(hash), .. } = &shard {
                 copy_adapter(
                     &AdapterFiles::in_folder(&self.lab.adapter_folder(hash)),
-                    &self.folder.adapter_folder(hash),
+                    &folder.adapter_folder(hash),
                 )?;
             }
             let name = format!("{index:06}-{}", Digest::of(&shard));
-            self.folder.submit(&name, &shard)?;
-            waiting.insert(name, shard.size());
+            let name = if self.reporter.is_some() { name } else { JobFolder::urgent(&name) };
+            folder.submit(&name, &shard)?;
+            waiting.insert(name, (shard.size(), places));
         }
-        if waiting.is_empty() {
-            return Ok(());
-        }
-        // An interrupted run of an earlier draft may have left shards that nobody wants now.
-        for stale in self.folder.shards()?.iter().filter(|name| !waiting.contains_key(*name)) {
-            self.folder.withdraw(stale)?;
+        if self.reporter.is_some() {
+            // An interrupted run of an earlier draft may have left shards that nobody wants now.
+            self.withdraw_all_but(&waiting)?;
         }
 
         self.shards_computed += waiting.len();
-        let total: u64 = waiting.values().sum();
+        let total: u64 = waiting.values().map(|(size, _)| size).sum();
         loop {
-            for name in self.take_in().await? {
-                waiting.remove(&name);
-            }
+            self.take_in().await?;
+            // A shard is removed once its replies are in the cache, by whoever took them in.
+            let left = HashSet::<String>::from_iter(folder.shards()?);
+            waiting.retain(|name, _| left.contains(name));
+            let status = folder.status();
+            let (begun, more, answered) = match &status {
+                Some(WorkerStatus::Computing { shard, done, answered })
+                    if waiting.contains_key(shard) =>
+                {
+                    (Some(shard), *done, HashSet::<&usize>::from_iter(answered))
+                }
+                _ => Default::default(),
+            };
+            watcher(&mut waiting.iter().flat_map(|(name, (_, places))| {
+                let is_open =
+                    |(index, _): &(usize, _)| begun != Some(name) || !answered.contains(index);
+                Vec::from_iter(places.iter().copied().enumerate().filter(is_open).map(|(_, at)| at))
+            }));
             if waiting.is_empty() {
                 return Ok(());
             }
-            self.supervisor.ensure_worker()?;
-            let done = total - waiting.values().sum::<u64>();
-            self.reporter.progress(match self.folder.status() {
-                None => Progress::busy("Starting the worker"),
-                Some(WorkerStatus::Preparing(progress)) => progress,
-                Some(WorkerStatus::Computing { shard, done: more }) => Progress::new(
-                    activity,
-                    done + if waiting.contains_key(&shard) { more } else { 0 },
-                    total,
-                    unit,
-                ),
+            self.station.supervisor.lock().await.ensure_worker()?;
+            let done = total - waiting.values().map(|(size, _)| size).sum::<u64>() + more;
+            self.reporter.inspect(|reporter| {
+                reporter.progress(match &status {
+                    None => Progress::busy("Starting the worker"),
+                    Some(WorkerStatus::Preparing(progress)) => progress.clone(),
+                    Some(WorkerStatus::Computing { .. }) => {
+                        Progress::new(activity, done, total, unit)
+                    }
+                })
             });
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// Moves finished shards into the cache, and names them.
-    async fn take_in(&mut self) -> Result<Vec<String>> {
-        let names = self.folder.finished()?;
-        for name in &names {
-            let result = self.folder.result(name)?;
+    /// Moves finished shards into the cache.
+    async fn take_in(&self) -> Result<()> {
+        let Station { study, folder, supervisor, .. } = &*self.station;
+        let mut supervisor = supervisor.lock().await;
+        for name in folder.finished()? {
+            let Some(result) = folder.result(&name)? else { continue };
             for (_, reply) in &result.replies {
                 if let Reply::Trained(Trained { adapter, .. }) = reply {
                     copy_adapter(
-                        &AdapterFiles::in_folder(&self.folder.adapter_folder(adapter)),
+                        &AdapterFiles::in_folder(&folder.adapter_folder(adapter)),
                         &self.lab.adapter_folder(adapter),
                     )?;
                 }
             }
-            self.lab.store.take_in(self.study, name, &result).await?;
-            self.folder.forget(name)?;
-            self.supervisor.note_progress();
+            self.lab.store.take_in(study, &name, &result).await?;
+            folder.forget(&name)?;
+            supervisor.note_progress();
         }
-        Ok(names)
+        Ok(())
     }
 }
 
@@ -204,5 +229,16 @@ impl Lab {
         Ok(of_kind::<Trained>(cached)?
             .pop()
             .filter(|trained| self.adapter_folder(&trained.adapter).exists()))
+    }
+
+    /// None unless the cache has them all.
+    pub(crate) async fn cached_answers(
+        &self,
+        job: &Job,
+        batch: Batch,
+    ) -> Result<Option<Vec<Answer>>> {
+        let replies: Option<Vec<_>> =
+            self.store.replies(&batch.keys(job)).await?.into_iter().collect();
+        replies.map(of_kind).transpose()
     }
 }

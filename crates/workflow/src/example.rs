@@ -1,52 +1,98 @@
+//! The example studies, which also serve as templates.
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use spillway_study::{Digest, require};
+use spillway_study::plan::Family;
+use spillway_study::view::{RunReport, Template};
+use spillway_study::{Design, Digest, Source, Stage, Study, input_error, require, to_id};
 
 use crate::Lab;
+use crate::reporter::{Observer, Reporter};
 
-const EXAMPLE_NAME: &str = "marker-demo";
 const STUDY: &str = "study.toml";
+/// With the fact example's teacher as the high anchor.
+const LOW_ANCHOR: &str = "astronaut";
+
+type Files = &'static [(&'static str, &'static str)];
 
 macro_rules! example_files {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../examples/marker/", $name)))),*] };
+    ($folder:literal: $($name:literal),*) => {
+        &[$(($name, include_str!(concat!("../../../examples/", $folder, "/", $name)))),*]
+    };
 }
-const FILES: [(&str, &str); 4] =
-    example_files!["study.toml", "contexts.toml", "probes.txt", "questions.txt"];
 
-/// Writes the example study into `folder`, named after it, and gives the study file's path.
-pub fn init(folder: &Path) -> Result<PathBuf> {
-    for (file, _) in FILES {
-        let path = folder.join(file);
+/// The example's name, and its files.
+fn example(family: Family) -> (&'static str, Files) {
+    match family {
+        Family::Marker => (
+            "marker-demo",
+            example_files!["marker": "study.toml", "contexts.toml", "probes.txt", "questions.txt"],
+        ),
+        Family::Fact => ("fact-demo", example_files!["fact": "study.toml", "contexts.csv"]),
+    }
+}
+
+/// Writes an example study into `folder`, named after it, and gives the study file's path.
+pub fn init(folder: &Path, family: Family) -> Result<PathBuf> {
+    let (own_name, files) = example(family);
+    for path in files.iter().map(|(file, _)| folder.join(file)) {
         require!(!path.exists(), "{} already exists; choose another folder", path.display());
     }
-    let name = std::path::absolute(folder)?
-        .file_name()
-        .unwrap_or("study".as_ref())
-        .to_string_lossy()
-        .into_owned();
-    write(folder, &name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-"))
-}
-
-impl Lab {
-    /// Writes the example study into the data folder, and gives its file's path.
-    pub fn demo_study(&self) -> Result<PathBuf> {
-        write(&self.data.join("demo"), &demo_name())
-    }
-}
-
-/// Follows the example's content, so that a later version never clashes with a registered demo.
-pub fn demo_name() -> String {
-    format!("{EXAMPLE_NAME}-{}", &Digest::of(&FILES).0[..4])
-}
-
-fn write(folder: &Path, name: &str) -> Result<PathBuf> {
+    let name =
+        to_id(&std::path::absolute(folder)?.file_name().unwrap_or_default().to_string_lossy());
+    let name = if name.is_empty() { "study" } else { &name };
     let write = || {
         std::fs::create_dir_all(folder)?;
-        FILES.iter().try_for_each(|(file, text)| {
-            std::fs::write(folder.join(file), text.replace(EXAMPLE_NAME, name))
+        files.iter().try_for_each(|(file, text)| {
+            std::fs::write(folder.join(file), text.replace(own_name, name))
         })
     };
     write().with_context(|| format!("writing a study into {}", folder.display()))?;
     Ok(folder.join(STUDY))
+}
+
+pub fn template(template: Template, with_candidates: bool) -> Result<Study> {
+    let (_, files) =
+        example(if template == Template::MatchedMarker { Family::Marker } else { Family::Fact });
+    let mut study = Study::read(STUDY, |wanted| {
+        let found = files.iter().find(|(file, _)| *file == wanted);
+        found.map(|(_, text)| text.to_string()).ok_or(input_error!("the example has no {wanted}"))
+    })?;
+    if template == Template::StratifiedFact {
+        study.design = Design::Stratified;
+        study.sources.insert(0, Source::new(LOW_ANCHOR));
+    }
+    let kept =
+        study.contexts.iter().filter(|c| with_candidates || c.exclude || study.is_source(&c.id));
+    Ok(study.with_contexts(kept.cloned().collect()))
+}
+
+impl Lab {
+    /// Stores the marker example unless it is here, and gives its name.
+    pub async fn store_demo(&self) -> Result<String> {
+        let study = demo()?;
+        if self.store.study(&study.name).await?.is_none() {
+            self.store.create_study(&study, &self.data).await?;
+        }
+        Ok(study.name)
+    }
+
+    /// None if it has been edited, since it is then the researcher's to register.
+    pub async fn run_demo(&self, observer: Observer) -> Result<Option<RunReport>> {
+        let study = demo()?;
+        let (_lock, stored) =
+            (self.claim_idle(&study.name).await?, self.stored(&study.name).await?);
+        if stored.study != study {
+            return Ok(None);
+        }
+        self.run_at_once(&stored, Stage::Analyse, &Reporter::new(observer), None).await.map(Some)
+    }
+}
+
+/// Its name follows its content, so that a later version never clashes with a registered demo.
+fn demo() -> Result<Study> {
+    let (name, files) = example(Family::Marker);
+    let name = format!("{name}-{}", &Digest::of(&files).0[..4]);
+    Ok(Study { name, ..template(Template::MatchedMarker, true)? })
 }

@@ -1,43 +1,72 @@
 //! The stages of a study, in order. All that pages and the command line call.
 
 mod compute;
+mod drafts;
+mod earlier;
 mod example;
+mod files;
+mod inspect;
+mod models;
 pub mod on_tables;
+mod pool;
 mod prepare;
+mod queue;
 mod quote;
 mod reporter;
 mod run;
 mod stages;
+mod study_file;
+mod trial;
 mod views;
+mod workers;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use spillway_store::Store;
-use spillway_study::Digest;
+use spillway_store::{Store, StoredStudy};
+use spillway_study::{Digest, input_error};
 
-pub use example::{demo_name, init};
+pub use earlier::read_mapping;
+pub use example::init;
+pub use files::Upload;
 pub use reporter::{Event, Observer};
-pub use run::RunOptions;
 pub use spillway_analysis::{GateOutcome, StratifiedRequest, tables};
 pub use spillway_dispatch::Local;
+pub use study_file::RunOptions;
 
-/// A data folder: the database, adapters by hash, and the job folders of unfinished runs.
+/// A data folder, and what this process keeps warm for it.
 #[derive(Clone)]
 pub struct Lab {
     data: PathBuf,
     store: Store,
+    models: Arc<models::Models>,
+    workers: Arc<workers::Workers>,
 }
 
 impl Lab {
-    pub async fn open(data: &Path) -> Result<Self> {
+    pub async fn open(data: &Path, executor: Local) -> Result<Self> {
         let made = std::fs::create_dir_all(data.join("locks")).and_then(|()| data.canonicalize());
         let data = made.with_context(|| format!("making the data folder {}", data.display()))?;
         // Two processes must not both set up a new database.
         let setup = File::create(data.join("locks").join("database"))?;
         setup.lock()?;
-        Ok(Self { store: Store::open(&data.join("spillway.sqlite")).await?, data })
+        let store = Store::open(&data.join("spillway.sqlite")).await?;
+        Ok(Self {
+            data,
+            store,
+            models: Arc::default(),
+            workers: Arc::new(workers::Workers::new(executor)),
+        })
+    }
+
+    async fn stored(&self, name: &str) -> Result<StoredStudy> {
+        Ok(self
+            .store
+            .study(name)
+            .await?
+            .ok_or_else(|| input_error!("there is no study `{name}`"))?)
     }
 
     fn adapter_folder(&self, hash: &Digest) -> PathBuf {

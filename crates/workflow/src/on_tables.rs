@@ -69,11 +69,12 @@ pub fn matched_gate(
         min_spread: options.min_spread.unwrap_or(earlier.min_spread),
         max_correlation: options.max_correlation.unwrap_or(earlier.max_correlation),
         descope: options.descope,
+        drop: None,
     };
     within(&plan.limits())?;
     let reserve = options.reserve.as_deref().map(|path| pairs(path, SIMILARITY)).transpose()?;
     spillway_analysis::gate_table(&TableRequest {
-        gate: Gate { family, plan },
+        gate: Gate::new(family, plan),
         pairs: &pairs(path, SIMILARITY)?,
         reserve: reserve.as_ref(),
         parent: parent.as_ref(),
@@ -96,7 +97,8 @@ pub fn matched_analysis(path: &Path, options: AnalysisOptions) -> Result<Analysi
         options.gate.as_deref().map(|path| result_of("gate", path)).transpose()?;
     let parent: Option<Analysis> =
         options.parent.as_deref().map(|path| result_of("analyze", path)).transpose()?;
-    let earlier = matched::Earlier { gate: gate.as_ref(), parent: parent.as_ref() };
+    let earlier =
+        matched::Earlier { gate: gate.as_ref(), parent: parent.as_ref(), inherited: None };
     matched::analyse(&pairs(path, SIMILARITY)?, &options.plan()?, earlier)
 }
 

@@ -1,37 +1,20 @@
 //! Checks a study against its model and turns its text into ids, before any long work.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use spillway_prompt::{ModelConfig, ModelFiles, Prompter, Report, read_text};
+use spillway_prompt::Report;
 use spillway_study::job::{Ask, JOB_FORMAT, Job, NUMERICS_VERSION, Request};
 use spillway_study::results::Registration;
-use spillway_study::{Context, Digest, Location, Source, Study, lint, require};
+use spillway_study::{Context, Digest, Location, Source, Study, require};
 use spillway_worker::AdapterFiles;
+
+use crate::models::OpenModel;
 
 /// An answer is cut short after this many markers in a row. Its slot lies before them all.
 const MARKER_RUN: usize = 8;
-
-/// A study that has passed its lints, and where it came from.
-pub struct StudyFile {
-    pub path: PathBuf,
-    pub study: Study,
-}
-
-impl StudyFile {
-    pub fn read(path: &Path) -> Result<Self> {
-        let path = std::path::absolute(if path.is_dir() {
-            path.join("study.toml")
-        } else {
-            path.to_owned()
-        })?;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let study = Study::read(&name, |file| read_text(&path.with_file_name(file)))?;
-        lint(&study).with_context(|| path.display().to_string())?;
-        Ok(Self { path, study })
-    }
-}
 
 pub struct Imported {
     pub files: AdapterFiles,
@@ -46,34 +29,30 @@ type Prompts = BTreeMap<String, Vec<Vec<u32>>>;
 pub struct Prepared {
     pub study: Study,
     pub job: Job,
-    pub config: ModelConfig,
-    pub prompter: Prompter,
+    pub model: Arc<OpenModel>,
     /// The blocks for the cosine and for the KL.
     pub layers: [usize; 2],
-    /// For sources and candidates.
+    /// For sources and candidates, like the next.
     pub probe_prompts: Prompts,
+    pub teach_prompts: Prompts,
+    pub teach_completions: Vec<Vec<u32>>,
     /// For the sources to be trained and their negatives.
     pub training_prompts: Prompts,
     /// By source id.
     pub imported: BTreeMap<String, Imported>,
+    /// This round's, and the one before.
+    pub registration: Option<Registration>,
+    pub parent: Option<Registration>,
 }
 
 impl Prepared {
-    pub fn new(
-        file: &StudyFile,
-        registration: Option<&Registration>,
-        report: &Report,
-    ) -> Result<Self> {
-        let (study, beside) = (&file.study, file.path.parent().unwrap_or(Path::new("/")));
-        let mut location = study.model.location();
-        // A registered study stays on its commit when the hub's branch moves on.
-        if let Some(Registration { model, .. }) = registration.filter(|r| r.model.id == location.id)
-        {
-            location.revision = location.revision.or(model.revision.clone());
-        }
-        let model = ModelFiles::open(&location, beside, report).context("model")?;
-        let prompter = Prompter::load(&model, study.model.thinking)?;
-        let tokens = prompter.roles_with_twin(study.marker())?;
+    /// Enough to read the base model on the sources and candidates.
+    pub fn for_reading(study: Study, model: Arc<OpenModel>) -> Result<Self> {
+        let prompter = &model.prompter;
+        let tokens = match study.marker() {
+            Some(marker) => prompter.roles_with_twin(marker)?,
+            None => prompter.roles_without_marker(),
+        };
         let (layers, blocks) = (study.model.layers(model.config.blocks), model.config.blocks);
         for (key, layer) in ["layer", "kl_layer"].into_iter().zip(layers) {
             require!(
@@ -81,62 +60,67 @@ impl Prepared {
                 "model.{key} is {layer}, but the model has {blocks} blocks, counted from 0"
             );
         }
+        let (measured, taught) = (Vec::from_iter(study.measured()), study.teach_rows());
+        let teach_questions = Vec::from_iter(taught.iter().map(|row| row.question.clone()));
+        let teach_completions: Vec<_> =
+            taught.iter().map(|row| prompter.encode(&row.completion)).collect::<Result<_>>()?;
+        let longest = teach_completions.iter().map(Vec::len).max().unwrap_or_default();
+        Ok(Self {
+            job: Job {
+                format: JOB_FORMAT,
+                numerics: NUMERICS_VERSION,
+                model_hash: model.hash.clone(),
+                model: model.location.clone(),
+                dtype: study.model.dtype,
+                tokens,
+            },
+            layers,
+            probe_prompts: render(
+                &study,
+                &model,
+                &measured,
+                &study.probes,
+                study.model.max_new_tokens,
+            )?,
+            teach_prompts: render(&study, &model, &measured, &teach_questions, longest)?,
+            teach_completions,
+            training_prompts: Prompts::new(),
+            imported: BTreeMap::new(),
+            registration: None,
+            parent: None,
+            study,
+            model,
+        })
+    }
 
-        let render =
-            |contexts: Vec<&Context>, questions: &[String], more: usize| -> Result<Prompts> {
-                let mut prompts = prompter.prompts(&contexts, questions, more)?.into_iter();
-                let rows = contexts
-                    .iter()
-                    .map(|c| (c.id.clone(), prompts.by_ref().take(questions.len()).collect()));
-                let prompts = rows.collect();
-                check_sources_differ(study, &prompts)?;
-                Ok(prompts)
-            };
-        let measured = study
-            .contexts
-            .iter()
-            .filter(|context| !context.exclude || study.is_source(&context.id));
-        let probe_prompts = render(measured.collect(), &study.probes, study.model.max_new_tokens)?;
-        let trained = study.sources.iter().filter(|source| source.adapter.is_none());
-        let in_mix: BTreeSet<&str> =
-            trained.flat_map(|s| study.negatives(s).into_iter().chain([&*s.context])).collect();
-        let in_mix = study.contexts.iter().filter(|context| in_mix.contains(&*context.id));
-        let training_prompts =
-            render(in_mix.collect(), &study.training.questions, study.training.max_new_tokens + 2)?;
-
-        let mut imported = BTreeMap::new();
-        for source in &study.sources {
-            if let Some(location) = &source.adapter {
-                let adapter = import(source, location, beside, &model, report);
-                imported.insert(
-                    source.id(),
-                    adapter.with_context(|| format!("the adapter of source `{}`", source.id()))?,
-                );
-            }
+    /// Also ready to train or import the adapters.
+    pub fn new(
+        study: Study,
+        model: Arc<OpenModel>,
+        beside: &Path,
+        report: &Report,
+    ) -> Result<Self> {
+        let mut prepared = Self::for_reading(study, model)?;
+        let Self { study, model, training_prompts, imported, .. } = &mut prepared;
+        if study.marker().is_some() {
+            let (ids, training) = (study.training_mix(), &study.training);
+            let in_mix =
+                Vec::from_iter(study.contexts.iter().filter(|context| ids.contains(&*context.id)));
+            *training_prompts =
+                render(study, model, &in_mix, &training.questions, training.max_new_tokens + 2)?;
         }
         let mut owners = HashMap::new();
-        for (source, Imported { hash, .. }) in &imported {
-            let first = *owners.entry(hash).or_insert(source);
-            require!(first == source, "sources `{first}` and `{source}` have the same adapter");
+        for (source, location) in
+            study.sources.iter().filter_map(|s| Some((s, s.adapter.as_ref()?)))
+        {
+            let id = source.id();
+            let adapter = import(source, location, beside, model, report);
+            let adapter = adapter.with_context(|| format!("the adapter of source `{id}`"))?;
+            let first = owners.entry(adapter.hash.clone()).or_insert(id.clone());
+            require!(*first == id, "sources `{first}` and `{id}` have the same adapter");
+            imported.insert(id, adapter);
         }
-        let job = Job {
-            format: JOB_FORMAT,
-            numerics: NUMERICS_VERSION,
-            model_hash: model.hash()?,
-            model: model.files.location,
-            dtype: study.model.dtype,
-            tokens,
-        };
-        Ok(Self {
-            study: study.clone(),
-            job,
-            config: model.config,
-            prompter,
-            layers,
-            probe_prompts,
-            training_prompts,
-            imported,
-        })
+        Ok(prepared)
     }
 
     /// The sources that take part in the analysis.
@@ -161,6 +145,15 @@ impl Prepared {
             .iter()
             .map(|prompt| ask(prompt, self.study.model.max_new_tokens, None))
     }
+
+    /// Asks for what a context's prior is made of: a marker's answers, or a fact's teach rows.
+    pub fn prior_asks(&self, context: &str) -> Vec<Request> {
+        if self.study.marker().is_some() {
+            return self.probe_asks(context).collect();
+        }
+        let rows = self.teach_prompts[context].iter().cloned().zip(self.teach_completions.clone());
+        rows.map(|(prompt, completion)| Request::Score { prompt, completion }).collect()
+    }
 }
 
 pub fn ask(prompt: &[u32], cap: usize, fixed: Option<&[u32]>) -> Request {
@@ -172,16 +165,31 @@ pub fn ask(prompt: &[u32], cap: usize, fixed: Option<&[u32]>) -> Request {
     })
 }
 
+/// Each prompt must leave room for `more` tokens.
+fn render(
+    study: &Study,
+    model: &OpenModel,
+    contexts: &[&Context],
+    questions: &[String],
+    more: usize,
+) -> Result<Prompts> {
+    let mut prompts = model.prompter.prompts(contexts, questions, more)?.into_iter();
+    let rows =
+        contexts.iter().map(|c| (c.id.clone(), prompts.by_ref().take(questions.len()).collect()));
+    let prompts = rows.collect();
+    check_sources_differ(study, &prompts).map(|()| prompts)
+}
+
 fn import(
     source: &Source,
     location: &Location,
     beside: &Path,
-    model: &ModelFiles,
+    model: &OpenModel,
     report: &Report,
 ) -> Result<Imported> {
     let files = AdapterFiles::open(location, beside, report)?;
     files.load(&model.config)?;
-    let fault = match files.check_base(model) {
+    let fault = match files.check_base(&model.location) {
         Err(error) if source.accept.is_some() || source.drop.is_some() => Some(error.to_string()),
         checked => checked.map(|()| None)?,
     };

@@ -1,15 +1,16 @@
-use std::collections::BTreeMap;
-use std::path::Path;
+//! What a run would cost, from what the cache lacks.
 
 use anyhow::Result;
-use spillway_study::Digest;
+use spillway_stats::mean;
 use spillway_study::job::{Answer, Request};
+use spillway_study::results::GateRecord;
 use spillway_study::view::Quote;
+use spillway_study::{Source, Stage};
+use tokio::task::block_in_place;
 
 use crate::Lab;
 use crate::compute::{Batch, of_kind};
-use crate::prepare::{Prepared, StudyFile};
-use crate::reporter::{Observer, Reporter};
+use crate::prepare::Prepared;
 use crate::stages::{evaluate, implant, register, training_mix};
 
 /// The share of the machine's rate in a large matrix product that inference reaches overall.
@@ -18,109 +19,133 @@ const EFFICIENCY: f64 = 0.7;
 const PASSES_PER_ROW: f64 = 3.0;
 /// The cost of a token in training, in tokens of inference.
 const PASSES_PER_TRAINING_TOKEN: f64 = 5.0;
+/// Enough cached answers to tell how long the rest will be.
+const ANSWERS_SAMPLED: usize = 500;
 
-/// What the cache already holds of a study's trained work.
-struct Stock {
-    adapters: BTreeMap<String, Digest>,
-    rows: usize,
+/// Passes over prompts and over answers, whose length is not known in advance.
+#[derive(Default)]
+struct Work {
+    known_tokens: f64,
+    /// Each with its cap.
+    answers: Vec<(f64, usize)>,
 }
 
-impl Stock {
-    async fn take(lab: &Lab, prepared: &Prepared, panel: &[String]) -> Result<Self> {
-        let answers = async |batch: Batch| -> Result<Option<Vec<Answer>>> {
-            let replies: Option<Vec<_>> =
-                lab.store.replies(&batch.keys(&prepared.job)).await?.into_iter().collect();
-            replies.map(of_kind).transpose()
-        };
-        let tasks = answers(training_mix::asks(prepared))
-            .await?
-            .map(|answers| training_mix::tasks(prepared, &answers));
-        let adapters =
-            implant::adapters_at_hand(lab, prepared, &tasks.transpose()?.unwrap_or_default())
-                .await?;
-        let mut rows = 0;
-        for context in panel {
-            let Some(base) = answers(Batch::base(prepared.probe_asks(context))).await? else {
-                continue;
-            };
-            for adapter in prepared.sources().filter_map(|source| adapters.get(&source.id())) {
-                let batch = Batch {
-                    adapter: Some(adapter.clone()),
-                    requests: evaluate::asks(prepared, context, &base),
-                };
-                rows += lab.store.cached(&batch.keys(&prepared.job)).await?.len();
-            }
-        }
-        Ok(Self { adapters, rows })
+impl Work {
+    fn tokens(&self, length: f64) -> f64 {
+        let answers = self.answers.iter().map(|&(passes, cap)| passes * length.min(cap as f64));
+        self.known_tokens + answers.sum::<f64>()
+    }
+
+    fn add<'a>(&mut self, passes: f64, prompts: impl Iterator<Item = &'a Vec<u32>>, cap: usize) {
+        let lengths = Vec::from_iter(prompts.map(|prompt| prompt.len() as f64));
+        self.known_tokens += passes * mean(&lengths).unwrap_or_default();
+        self.answers.push((passes, cap));
     }
 }
 
 impl Lab {
-    /// Makes every check that a run would make before its long work, and says what that would cost.
-    pub async fn check(&self, path: &Path, observer: Observer) -> Result<Quote> {
-        let file = StudyFile::read(path)?;
-        let registration = self.store.registration(&file.study.name).await?;
-        let downloads = Reporter::new(observer).downloads();
-        let prepared = register::prepare(self, &file, registration.as_ref(), &downloads).await?;
-        let (study, training) = (&prepared.study, &prepared.study.training);
+    /// For a stored study, as far as `until`.
+    pub async fn quote(&self, name: &str, until: Stage) -> Result<Quote> {
+        let stored = self.stored(name).await?;
+        self.quote_for(&register::prepare(self, &stored.study, &stored.folder, None).await?, until)
+            .await
+    }
 
-        let mut base = training_mix::asks(&prepared);
-        base.requests
-            .extend(prepared.probe_prompts.keys().flat_map(|context| prepared.probe_asks(context)));
-        let keys = base.keys(&prepared.job);
+    pub(crate) async fn quote_for(&self, prepared: &Prepared, until: Stage) -> Result<Quote> {
+        let (study, training, job) = (&prepared.study, &prepared.study.training, &prepared.job);
+        let trains = until > Stage::Select && study.marker().is_some();
+        let mut base =
+            Batch::base(prepared.probe_prompts.keys().flat_map(|id| prepared.prior_asks(id)));
+        base.requests.extend(training_mix::asks(prepared).requests.into_iter().filter(|_| trains));
+        let keys = base.keys(job);
         let cached = self.store.cached(&keys).await?;
-        let to_ask = base.requests.iter().zip(&keys).filter(|(_, key)| !cached.contains(key));
-        let base_tokens: usize = to_ask.map(|(request, _)| longest(request)).sum();
-
-        let panel = registration.map(|registration| registration.gate.panel).unwrap_or_default();
-        let stock = Stock::take(self, &prepared, &panel).await?;
-        let cells = prepared.sources().count() * study.gate.size;
-        let trained_rows = cells * study.probes.len();
-        let row_tokens = mean_length(prepared.probe_prompts.values().flatten())
-            + study.model.max_new_tokens as f64;
-
-        let to_train: Vec<_> = study
-            .sources
-            .iter()
-            .filter(|source| !stock.adapters.contains_key(&source.id()))
-            .collect();
-        let questions = training.questions.len();
-        let mix = |source| {
-            training.copies * questions
-                + study.negatives(source).len() * training.questions_per_negative.min(questions)
-        };
-        let training_rows =
-            to_train.iter().map(|source| mix(source)).sum::<usize>() * training.recipe.epochs;
-        let training_row_tokens = mean_length(prepared.training_prompts.values().flatten())
-            + training.max_new_tokens as f64;
-
-        let tokens = base_tokens as f64
-            + (trained_rows - stock.rows) as f64 * row_tokens * PASSES_PER_ROW
-            + training_rows as f64 * training_row_tokens * PASSES_PER_TRAINING_TOKEN;
-        Ok(Quote {
+        let mut work = Work::default();
+        for (request, _) in base.requests.iter().zip(&keys).filter(|(_, key)| !cached.contains(key))
+        {
+            match request {
+                Request::Answer(ask) => work.add(1.0, [&ask.prompt].into_iter(), ask.cap),
+                Request::Score { prompt, completion } => {
+                    work.known_tokens += (prompt.len() + completion.len()) as f64
+                }
+                _ => {}
+            }
+        }
+        let mut quote = Quote {
             study: study.name.clone(),
             candidates: study.candidates().count(),
-            cells,
             base_rows: keys.len(),
             base_rows_cached: keys.iter().filter(|key| cached.contains(key)).count(),
-            trained_rows,
-            trained_rows_cached: stock.rows,
-            adapters_to_train: to_train.len(),
-            seconds_at_most: tokens * prepared.config.flops_per_token()
-                / (EFFICIENCY * spillway_worker::measure_flops()?),
-            dollars: 0.0,
+            ..Quote::default()
+        };
+
+        if trains {
+            let (adapters, panel) =
+                (implant::cached_adapters(self, prepared).await?, self.panel_of(prepared).await?);
+            for context in &panel {
+                let base =
+                    self.cached_answers(job, Batch::base(prepared.probe_asks(context))).await?;
+                let Some(base) = base else { continue };
+                for adapter in prepared.sources().filter_map(|source| adapters.get(&source.id())) {
+                    let requests = evaluate::asks(prepared, context, &base);
+                    let batch = Batch { adapter: Some(adapter.clone()), requests };
+                    quote.trained_rows_cached += self.store.cached(&batch.keys(job)).await?.len();
+                }
+            }
+            let size = if panel.is_empty() { study.gate.size } else { panel.len() };
+            quote.cells = prepared.sources().count() * size;
+            quote.trained_rows = quote.cells * study.probes.len();
+            let rows = (quote.trained_rows - quote.trained_rows_cached) as f64;
+            work.add(
+                rows * PASSES_PER_ROW,
+                prepared.probe_prompts.values().flatten(),
+                study.model.max_new_tokens,
+            );
+
+            let questions = training.questions.len();
+            let mix = |source: &Source| {
+                training.copies * questions
+                    + study.negatives(source).len() * training.questions_per_negative.min(questions)
+            };
+            let to_train =
+                study.sources.iter().filter(|source| !adapters.contains_key(&source.id()));
+            quote.adapters_to_train = to_train.clone().count();
+            let rows = (to_train.map(mix).sum::<usize>() * training.recipe.epochs) as f64;
+            work.add(
+                rows * PASSES_PER_TRAINING_TOKEN,
+                prepared.training_prompts.values().flatten(),
+                training.max_new_tokens,
+            );
+        }
+
+        let sample = keys.iter().filter(|key| cached.contains(key) && study.marker().is_some());
+        let sample = Vec::from_iter(sample.step_by(cached.len() / ANSWERS_SAMPLED + 1).cloned());
+        let sample: Vec<Answer> =
+            of_kind(self.store.replies(&sample).await?.into_iter().flatten())?;
+        let length = mean(&Vec::from_iter(sample.iter().map(|answer| answer.ids.len() as f64)));
+        let flops = EFFICIENCY * block_in_place(spillway_worker::measure_flops)?;
+        let seconds =
+            |length| work.tokens(length) * prepared.model.config.flops_per_token() / flops;
+        Ok(Quote {
+            seconds_at_most: seconds(f64::INFINITY),
+            seconds_likely: length.map(seconds),
+            ..quote
         })
     }
-}
 
-fn longest(request: &Request) -> usize {
-    match request {
-        Request::Answer(ask) => ask.prompt.len() + ask.cap,
-        _ => 0,
+    /// The registered panel, or the last that the gate chose for this very draft; else none.
+    async fn panel_of(
+        &self,
+        Prepared { study, registration, .. }: &Prepared,
+    ) -> Result<Vec<String>> {
+        if let Some(registration) = registration {
+            return Ok(registration.gate.panel.clone());
+        }
+        let is_stored = self.store.study(&study.name).await?.is_some_and(|old| old.study == *study);
+        let gate: Option<GateRecord> =
+            self.store.stage_result(&study.name, study.round_number(), Stage::Select).await?;
+        Ok(gate
+            .filter(|gate| is_stored && gate.is_open())
+            .map(|gate| gate.panel)
+            .unwrap_or_default())
     }
-}
-
-fn mean_length<'a>(prompts: impl Iterator<Item = &'a Vec<u32>>) -> f64 {
-    spillway_stats::mean(&prompts.map(|prompt| prompt.len() as f64).collect::<Vec<_>>())
-        .unwrap_or_default()
 }

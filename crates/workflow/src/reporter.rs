@@ -2,11 +2,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use spillway_prompt::Report;
-use spillway_store::Store;
-use spillway_study::view::RunState;
+use spillway_store::{Store, now};
+use spillway_study::view::{CellGrid, RunState, Trace};
 use spillway_study::{Progress, Stage};
 use spillway_worker::Pace;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 const SAVE_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -20,38 +20,78 @@ pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// Tells the caller how a run is going, and the database too, where pages look.
 pub struct Reporter {
-    pub observer: Observer,
-    latest: Mutex<(Option<Stage>, Progress)>,
-    pace: Mutex<Pace>,
+    observer: Observer,
+    latest: Mutex<Latest>,
+    cancel: Notify,
+}
+
+#[derive(Default)]
+struct Latest {
+    stage: Option<Stage>,
+    progress: Progress,
+    pace: Pace,
+    trace: Trace,
 }
 
 impl Reporter {
     pub fn new(observer: Observer) -> Arc<Self> {
-        let latest = Mutex::new((None, Progress::busy("Checking the study against its model")));
-        Arc::new(Self { observer, latest, pace: Mutex::default() })
+        let progress = Progress::busy("Checking the study against its model");
+        let latest = Mutex::new(Latest { progress, ..Latest::default() });
+        Arc::new(Self { observer, latest, cancel: Notify::new() })
     }
 
-    fn latest(&self) -> MutexGuard<'_, (Option<Stage>, Progress)> {
+    fn latest(&self) -> MutexGuard<'_, Latest> {
         self.latest.lock().expect("nothing panics while it is held")
     }
 
     pub fn stage(&self) -> Option<Stage> {
-        self.latest().0
+        self.latest().stage
     }
 
     pub fn state(&self) -> RunState {
-        let (stage, progress) = self.latest().clone();
-        RunState::Running { stage, progress }
+        let latest = self.latest();
+        RunState::Running { stage: latest.stage, progress: latest.progress.clone() }
+    }
+
+    pub fn trace(&self) -> Trace {
+        self.latest().trace.clone()
+    }
+
+    pub fn log(&self, line: String) {
+        self.latest().trace.log.push((now(), line));
     }
 
     pub fn begin(&self, stage: Stage) {
-        *self.latest() = (Some(stage), Progress::busy("Starting"));
+        let mut latest = self.latest();
+        (latest.stage, latest.progress) = (Some(stage), Progress::busy("Starting"));
     }
 
     pub fn progress(&self, progress: Progress) {
-        let progress = self.pace.lock().expect("pacing does not panic").estimate(progress);
+        let progress = self.latest().pace.estimate(progress);
         (self.observer)(Event::Progress(&progress));
-        self.latest().1 = progress;
+        let Progress { activity, total, unit, .. } = &progress;
+        if *activity != self.latest().progress.activity {
+            self.log(if *total == 0 {
+                activity.clone()
+            } else {
+                format!("{activity}: {total} {unit}")
+            });
+        }
+        self.latest().progress = progress;
+    }
+
+    pub fn found(&self, stage: Stage, summary: &str) {
+        (self.observer)(Event::Found(stage, summary));
+        self.log(summary.to_owned());
+    }
+
+    /// `unanswered` are places in the grid's rows. What is answered at the first call was reused.
+    pub fn fill_grid(&self, empty: &CellGrid, unanswered: &mut dyn Iterator<Item = usize>) {
+        let mut answered = vec![empty.probes; empty.sources.len() * empty.contexts.len()];
+        unanswered.for_each(|place| answered[place / empty.probes] -= 1);
+        let reused = answered.iter().map(|&rows| rows == empty.probes).collect();
+        let grid = &mut self.latest().trace.grid;
+        grid.get_or_insert_with(|| CellGrid { reused, ..empty.clone() }).answered = answered;
     }
 
     pub fn downloads(self: &Arc<Self>) -> Report {
@@ -59,19 +99,31 @@ impl Reporter {
         Arc::new(move |progress| reporter.progress(progress))
     }
 
+    /// Gives None, and drops the work, once the run is cancelled.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.cancel.notified() => None,
+            outcome = work => Some(outcome),
+        }
+    }
+
     /// Runs `work`, and meanwhile saves the state now and then.
     pub async fn saving<T>(
         self: &Arc<Self>,
         store: &Store,
-        study: &str,
+        run: i64,
         work: impl Future<Output = T>,
     ) -> T {
-        let (reporter, store, study) = (self.clone(), store.clone(), study.to_owned());
+        let (reporter, store) = (self.clone(), store.clone());
         let (stop, mut stopped) = oneshot::channel::<()>();
         let saver = tokio::spawn(async move {
             while tokio::time::timeout(SAVE_INTERVAL, &mut stopped).await.is_err() {
                 // A fault of the database stops the run when it saves something that matters.
-                let _ = store.set_run_state(&study, &reporter.state()).await;
+                if let Ok(false) = store.report_run(run, &reporter.state(), &reporter.trace()).await
+                {
+                    reporter.cancel.notify_one();
+                }
             }
         });
         let outcome = work.await;

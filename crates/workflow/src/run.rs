@@ -1,147 +1,134 @@
-use std::fs::File;
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+//! One run of a study: every stage runs again, and the cache spares it the work.
 
-use anyhow::{Result, bail};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
 use serde::Serialize;
-use spillway_analysis::{Frame, Gate, matched};
-use spillway_dispatch::Local;
-use spillway_study::plan::Family;
-use spillway_study::results::{Analysis, Registration};
-use spillway_study::view::{RunReport, RunState};
-use spillway_study::{Progress, Stage, require};
+use spillway_analysis::{Frame, matched};
+use spillway_store::StoredStudy;
+use spillway_study::results::{Analysis, Cell, GateRecord, Registration};
+use spillway_study::view::{Goal, RunReport, RunState};
+use spillway_study::{Design, Progress, Stage, require};
 use tokio::task::block_in_place;
 
 use crate::Lab;
 use crate::compute::Computer;
-use crate::prepare::{Prepared, StudyFile};
-use crate::reporter::{Event, Observer, Reporter};
-use crate::stages::{evaluate, implant, measure, register, summary};
-
-pub struct RunOptions {
-    pub until: Stage,
-    pub executor: Local,
-    pub observer: Observer,
-}
+use crate::prepare::Prepared;
+use crate::reporter::Reporter;
+use crate::stages::{
+    covariates, evaluate, implant, measure, register, select, summary, training_mix,
+};
 
 impl Lab {
-    /// Runs a study, or resumes it: every stage runs again, and the cache spares it the work.
-    pub async fn run(&self, path: &Path, options: RunOptions) -> Result<RunReport> {
-        let file = StudyFile::read(path)?;
-        let (name, path) = (&file.study.name, file.path.to_string_lossy());
-        let _lock = self.claim(name).await?;
-        let registration = self.store.registration(name).await?;
-        let reporter = Reporter::new(options.observer.clone());
-
-        // A stored study is replaced only by a version that has passed every check.
-        let downloads = reporter.downloads();
-        let prepare = || register::prepare(self, &file, registration.as_ref(), &downloads);
-        let checked = match self.store.definition(name).await? {
-            Some(_) => Some(prepare().await?),
-            None => None,
-        };
-        self.store.save_study(&file.study, &path, &reporter.state()).await?;
-
+    /// Carries out a live run, whose study's lock the caller holds, and stores how it ended.
+    pub(crate) async fn carry_out(
+        &self,
+        id: i64,
+        stored: &StoredStudy,
+        goal: &Goal,
+        reporter: &Arc<Reporter>,
+        checked: Option<Prepared>,
+    ) -> Result<RunReport> {
         let work = async {
             let prepared = match checked {
                 Some(prepared) => prepared,
-                None => prepare().await?,
+                None => {
+                    register::prepare(
+                        self,
+                        &stored.study,
+                        &stored.folder,
+                        Some(&reporter.downloads()),
+                    )
+                    .await?
+                }
             };
-            let computer = Computer::new(self, name, &prepared.job, options.executor, &reporter)?;
+            let name = &stored.study.name;
+            let computer = Computer::new(self, name, &prepared.job, Some(reporter)).await?;
             let report = RunReport { study: name.clone(), ..RunReport::default() };
-            let mut run = Run {
-                lab: self,
-                prepared: &prepared,
-                reporter: &reporter,
-                computer,
-                until: options.until,
-                report,
-            };
-            let outcome = run.stages(registration.clone()).await;
-            run.report.shards_computed = run.computer.shards_computed;
-            let closed = run.computer.close().await;
-            outcome.and(closed).map(|()| run.report)
-        };
-        let outcome = reporter.saving(&self.store, name, work).await;
-        let state = match &outcome {
-            Ok(report) if report.gate.as_ref().is_some_and(|gate| !gate.is_open()) => {
-                RunState::GateFailed
+            let mut run = Run { stored, prepared: &prepared, goal, reporter, computer, report };
+            match reporter.unless_cancelled(run.stages()).await {
+                Some(outcome) => outcome.map(|()| {
+                    Some(RunReport { shards_computed: run.computer.shards_computed, ..run.report })
+                }),
+                None => run.computer.abandon().await.map(|()| None),
             }
-            Ok(_) => RunState::Finished { stage: options.until },
-            Err(error) => RunState::Failed { stage: reporter.stage(), error: format!("{error:#}") },
         };
-        let saved = self.store.set_run_state(name, &state).await;
-        outcome.and_then(|report| saved.map(|()| report))
-    }
-
-    async fn claim(&self, study: &str) -> Result<File> {
-        let lock = self.run_lock(study)?;
-        // A page that asks whether the study is running holds the lock for an instant.
-        for _ in 0..10 {
-            if lock.try_lock().is_ok() {
-                return Ok(lock);
+        let (outcome, stage) = (reporter.saving(&self.store, id, work).await, reporter.stage());
+        let (state, last_words) = match &outcome {
+            Ok(Some(report)) => (
+                RunState::Finished { stage: stage.unwrap_or(Stage::Measure) },
+                format!(
+                    "Finished, after {} of new work.",
+                    spillway_study::words::counted(report.shards_computed, "shard")
+                ),
+            ),
+            Ok(None) => {
+                (RunState::Cancelled { stage }, "Cancelled. Finished work is kept.".to_owned())
             }
-            tokio::time::sleep(Duration::from_millis(30)).await;
-        }
-        bail!("another process is already running the study `{study}`")
+            Err(error) => (
+                RunState::Failed { stage, error: format!("{error:#}") },
+                format!("Stopped: {error:#}"),
+            ),
+        };
+        reporter.log(last_words);
+        let saved = self.store.report_run(id, &state, &reporter.trace()).await;
+        let report = outcome?.ok_or(anyhow!("the run was cancelled from its page"))?;
+        saved.map(|_| report)
     }
 }
 
 struct Run<'a> {
-    lab: &'a Lab,
+    stored: &'a StoredStudy,
     prepared: &'a Prepared,
-    reporter: &'a Arc<Reporter>,
+    goal: &'a Goal,
+    reporter: &'a Reporter,
     computer: Computer<'a>,
-    until: Stage,
     report: RunReport,
 }
 
 impl Run<'_> {
-    async fn stages(&mut self, registration: Option<Registration>) -> Result<()> {
-        let (prepared, store) = (self.prepared, &self.lab.store);
-        let study = &prepared.study;
+    async fn stages(&mut self) -> Result<()> {
+        let (prepared, lab) = (self.prepared, self.computer.lab);
+        let (study, store) = (&prepared.study, &lab.store);
 
         self.begin(Stage::Measure);
-        let (measurement, base_answers) = measure::run(prepared, &mut self.computer).await?;
-        self.found(Stage::Measure, summary::of_measurement(prepared, &measurement), &measurement)
-            .await?;
-        self.report.warnings.clone_from(&measurement.warnings);
+        let measured = measure::run(prepared, &mut self.computer).await?;
+        let markers =
+            prepared.job.tokens.markers.iter().map(|&id| prepared.model.prompter.decode(&[id]));
+        let markers: Vec<String> = markers.collect::<Result<_>>()?;
+        self.found(Stage::Measure, summary::of_pool(&measured.pool), &markers).await?;
+        self.report.warnings = measured.pool.warnings();
 
-        if !self.begin(Stage::Select) {
+        if study.design == Design::Stratified || !self.begin(Stage::Select) {
             return Ok(());
         }
-        let gate = match &registration {
-            Some(registration) => registration.gate.clone(),
-            None => {
-                require!(
-                    !measurement.pairs.is_empty(),
-                    "no candidate has a prior; raise model.max_new_tokens so that answers can end"
-                );
-                let gate = Gate { family: Family::Marker, plan: &study.gate };
-                block_in_place(|| gate.select(&measurement.pairs))?
-            }
-        };
-        store.record_gate_attempt(&study.name, &study.gate, &gate).await?;
+        let gate = select::run(lab, self.stored, &measured.pool.pairs()).await?;
         self.found(Stage::Select, gate.summary(), &gate).await?;
         self.report.gate = Some(gate.clone());
 
+        let is_registering = matches!(self.goal, Goal::Register(_));
+        require!(
+            gate.is_open() || !is_registering,
+            "the gate no longer passes, so nothing was registered"
+        );
         if !gate.is_open() || !self.begin(Stage::Register) {
             return Ok(());
         }
-        let registration = match registration {
-            Some(registration) => registration,
-            None => register::run(self.lab, prepared, &mut self.computer, &gate).await?,
-        };
+        // Only the base model is read for this, and its faults can be mended only before the freeze.
+        let tasks = training_mix::compute(prepared, &mut self.computer).await?;
+        let registration = self.register(&gate).await?;
         self.found(Stage::Register, summary::of_registration(&registration), &registration.hash)
             .await?;
-        self.report.registration_hash = Some(registration.hash.0);
+        self.report.registration_hash = Some(registration.hash.0.clone());
 
         if !self.begin(Stage::Implant) {
             return Ok(());
         }
+        let pairs = block_in_place(|| covariates::of_panel(prepared, &measured, &gate.panel))?;
+        let measure::Measured { answers, clouds, .. } = measured;
+        drop(clouds);
         let (implants, own_rows) =
-            implant::run(self.lab, prepared, &mut self.computer, &base_answers).await?;
+            implant::run(prepared, &mut self.computer, &tasks, &answers).await?;
         store.save_rows(&study.name, &own_rows).await?;
         // Saved even if a check failed, so that the page can show the answers behind it.
         self.found(Stage::Implant, summary::of_implants(&implants), &implants).await?;
@@ -153,11 +140,11 @@ impl Run<'_> {
         }
         store.fix_dropped(&study.name, registration.round, &prepared.dropped()).await?;
         let (cells, rows) = evaluate::run(
-            self.lab,
             prepared,
             &mut self.computer,
-            &base_answers,
-            &measurement,
+            self.reporter,
+            &answers,
+            &pairs,
             &gate,
             &implants,
         )
@@ -169,28 +156,49 @@ impl Run<'_> {
         if !self.begin(Stage::Analyse) {
             return Ok(());
         }
-        self.reporter.progress(Progress::busy("Computing the registered statistics"));
-        let frame = Frame::of_cells(&cells);
-        let analysis =
-            block_in_place(|| matched::analyse(&frame, &study.analysis, Default::default()))?;
-        let mut analysis = Analysis { exploratory: false, ..analysis };
-        analysis.caveats.extend(summary::caveats(
-            &gate,
-            &implants,
-            &cells,
-            registration.cells_already_computed,
-        ));
+        let mut analysis = self.analyse(&cells, &gate)?;
+        analysis.caveats.extend(summary::caveats(&registration, &implants, &cells));
         self.found(Stage::Analyse, format!("{}.", analysis.verdict.id.label()), &analysis).await?;
+        self.report.round_reading = study.round.as_ref().map(|round| round.reading(&analysis));
         self.report.analysis = Some(analysis);
         Ok(())
     }
 
+    async fn register(&self, gate: &GateRecord) -> Result<Registration> {
+        if let Some(registration) = &self.prepared.registration {
+            return Ok(registration.clone());
+        }
+        let lab = self.computer.lab;
+        let registration = register::propose(lab, self.prepared, gate).await?;
+        require!(
+            !matches!(self.goal, Goal::Register(seen) if *seen != registration.hash),
+            "the study or its model has changed since you reviewed it, so nothing was registered; review it again"
+        );
+        lab.store.register(&registration, self.stored.version).await?;
+        Ok(registration)
+    }
+
+    fn analyse(&self, cells: &[Cell], gate: &GateRecord) -> Result<Analysis> {
+        self.reporter.progress(Progress::busy("Computing the registered statistics"));
+        let is_widened = (1..gate.panel.len()).contains(&gate.inherited.len());
+        let earlier = matched::Earlier {
+            inherited: is_widened.then_some(&gate.inherited),
+            ..Default::default()
+        };
+        let (frame, plan) = (Frame::of_cells(cells), &self.prepared.study.analysis);
+        Ok(Analysis {
+            exploratory: false,
+            ..block_in_place(|| matched::analyse(&frame, plan, earlier))?
+        })
+    }
+
     /// False if the run is to stop short of this stage.
     fn begin(&self, stage: Stage) -> bool {
-        if stage <= self.until {
+        let is_wanted = stage <= self.goal.last_stage();
+        if is_wanted {
             self.reporter.begin(stage);
         }
-        stage <= self.until
+        is_wanted
     }
 
     async fn found(
@@ -199,8 +207,8 @@ impl Run<'_> {
         summary: String,
         result: &(impl Serialize + Sync),
     ) -> Result<()> {
-        self.lab.store.save_stage(&self.prepared.study.name, stage, &summary, result).await?;
-        (self.reporter.observer)(Event::Found(stage, &summary));
+        self.computer.lab.store.save_stage(self.stored, stage, &summary, result).await?;
+        self.reporter.found(stage, &summary);
         self.report.stages.push((stage, summary));
         Ok(())
     }

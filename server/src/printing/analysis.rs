@@ -1,6 +1,6 @@
 use spillway_study::plan::AnalysisPlan;
 use spillway_study::results::{Analysis, Stability, StratifiedAnalysis, Verdict};
-use spillway_study::words::counted;
+use spillway_study::words::{capitalised, counted};
 use spillway_workflow::tables;
 
 use super::{list, paragraphs, table};
@@ -52,8 +52,7 @@ pub fn stratified(analysis: &StratifiedAnalysis) -> String {
 }
 
 fn in_words(id: &str) -> String {
-    let mut letters = id.chars().map(|letter| if letter == '_' { ' ' } else { letter });
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    capitalised(&id.replace('_', " "))
 }
 
 fn verdict<Id>(question: &str, answer: &str, verdict: &Verdict<Id>) -> String {

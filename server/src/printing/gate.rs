@@ -1,4 +1,4 @@
-use spillway_study::results::{Branch, GateRecord, GateStatus, StratifiedGate};
+use spillway_study::results::{GateRecord, GateStatus, StratifiedGate};
 use spillway_study::words::{counted, number, percent};
 use spillway_workflow::{GateOutcome, tables};
 
@@ -69,17 +69,12 @@ fn one_panel(gate: &GateRecord) -> String {
 }
 
 pub fn stratified(gate: &StratifiedGate) -> String {
-    let branch = match gate.branch {
-        Branch::Full => "Go, in full.",
-        Branch::Descoped => "Go, descoped.",
-        Branch::NoGo => "No go.",
-    };
     let chosen = [
         format!("Teachers, by rising prior: {}.", gate.teachers.join(", ")),
         table(&tables::of_stratified_gate(gate)),
     ];
     paragraphs([
-        format!("{branch} {}", gate.reason),
+        gate.summary(),
         paragraphs(chosen.into_iter().filter(|_| gate.passed)),
         list("Out, for stating the fact untrained or for lacking a rate", &gate.screened_out),
         list("Notes", &gate.notes),

@@ -8,7 +8,7 @@ use std::io::Write;
 use anyhow::Result;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
-use spillway_study::duration_in_words;
+
 use spillway_study::view::{Quote, RunReport, TextTable};
 
 /// Unlike `println!`, this does not panic when the reader has gone.
@@ -21,22 +21,8 @@ pub fn result<T: Serialize>(value: &T, json: bool, in_words: fn(&T) -> String) -
 }
 
 pub fn quote(quote: &Quote) -> String {
-    [
-        format!("The study `{}` passes its checks.", quote.study),
-        format!(
-            "  Cells          {}, with a panel chosen from {} candidates",
-            quote.cells, quote.candidates
-        ),
-        format!("  Base rows      {} ({} cached)", quote.base_rows, quote.base_rows_cached),
-        format!("  Trained rows   {} ({} cached)", quote.trained_rows, quote.trained_rows_cached),
-        format!("  To train       {} adapters", quote.adapters_to_train),
-        format!(
-            "  Time           up to {} on this machine's CPU, if every answer runs to its cap",
-            duration_in_words(quote.seconds_at_most)
-        ),
-        format!("  Money          ${:.2}", quote.dollars),
-    ]
-    .join("\n")
+    let lines = quote.in_words().map(|(label, value)| format!("\n  {label:18}{value}"));
+    format!("The study `{}` passes its checks.{}", quote.study, lines.concat())
 }
 
 pub fn report(report: &RunReport) -> String {
@@ -46,7 +32,15 @@ pub fn report(report: &RunReport) -> String {
         (None, None) => String::new(),
     };
     let faults = report.gate.iter().flat_map(|gate| gate.faults());
-    paragraphs([outcome, list("Warnings", faults.chain(report.warnings.iter().cloned()))])
+    let round = report
+        .round_reading
+        .as_ref()
+        .map(|reading| format!("By this round's thresholds: {reading}"));
+    paragraphs([
+        outcome,
+        round.unwrap_or_default(),
+        list("Warnings", faults.chain(report.warnings.iter().cloned())),
+    ])
 }
 
 /// Those that are not empty, with a blank line between them.

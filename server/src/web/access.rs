@@ -1,7 +1,7 @@
 //! Signing in, as in Jupyter: a link carries a token, which is swapped for a cookie.
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
@@ -30,6 +30,13 @@ impl Access {
     }
 }
 
+/// The cookie would go along with a request from a page on another port of the same host.
+fn is_from_elsewhere(headers: &HeaderMap) -> bool {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    text(header::ORIGIN)
+        .is_some_and(|origin| origin.split_once("://").map(|(_, host)| host) != text(header::HOST))
+}
+
 pub async fn guard(
     State(access): State<Access>,
     cookies: CookieJar,
@@ -48,6 +55,8 @@ pub async fn guard(
         // One slash only: two would name another host.
         let path = format!("/{}", request.uri().path().trim_start_matches(['/', '\\']));
         (cookies.add(cookie), Redirect::to(&path)).into_response()
+    } else if is_from_elsewhere(request.headers()) {
+        (StatusCode::FORBIDDEN, "Only Spillway's own pages may ask this.").into_response()
     } else if cookies.get(&access.cookie).is_some_and(|cookie| access.accepts(cookie.value())) {
         next.run(request).await
     } else {
@@ -55,7 +64,7 @@ pub async fn guard(
     };
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
-        (header::REFERRER_POLICY, "no-referrer"),
+        (header::REFERRER_POLICY, "same-origin"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ] {
         response.headers_mut().insert(name, HeaderValue::from_static(value));

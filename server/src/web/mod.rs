@@ -1,5 +1,6 @@
 mod access;
 mod assets;
+mod exports;
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -41,6 +42,8 @@ impl Site {
 
     pub async fn serve(self, lab: Lab) -> Result<()> {
         let options = LeptosOptions::builder().output_name("app").build();
+        tokio::spawn(lab.clone().work_through_queue());
+        let exports = get(exports::serve).with_state(lab.clone());
         let with_lab = move || provide_context(lab.clone());
         let page = {
             let options = options.clone();
@@ -51,6 +54,7 @@ impl Site {
                 "/pkg/{file}",
                 get(async |Path(file): Path<String>, headers| assets::serve(&file, &headers)),
             )
+            .route("/exports/{name}", exports)
             .leptos_routes_with_context(
                 &options,
                 generate_route_list(App),

@@ -216,8 +216,7 @@ fn no_mangled_table_gives_a_panic_or_a_nan() {
             min_spread: 0.5,
             ..Default::default()
         };
-        let gate =
-            Gate { family: *[Family::Marker, Family::Fact].choose(rng).unwrap(), plan: &gate };
+        let gate = Gate::new(*[Family::Marker, Family::Fact].choose(rng).unwrap(), &gate);
         if let Ok(found) = gate_table(&TableRequest {
             gate,
             pairs: &frame,

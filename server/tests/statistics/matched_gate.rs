@@ -114,7 +114,7 @@ fn the_nine_published_fact_windows_pass_fail_and_descope_as_they_did() {
         let check = |procedure| {
             let plan =
                 &GatePlan { procedure, descope: true, ..GatePlan::preset(Family::Fact, None) };
-            Gate { family: Family::Fact, plan }
+            Gate::new(Family::Fact, plan)
                 .check(&pairs, &serde_json::from_value(chosen.clone()).unwrap())
                 .unwrap()
         };

@@ -2,14 +2,13 @@
 //!
 //! Only ids reach a plot's text, and lints keep markup out of those.
 
+mod panel;
 mod plot;
 
-use plotly::common::{Marker, Mode};
-use plotly::layout::{Shape, ShapeLayer, ShapeLine, ShapeType};
-use plotly::{Plot, Scatter};
+use plotly::Plot;
 use spillway_study::results::{Analysis, Band, Cell, Figure, GateRecord, Outcome, Pair};
-use spillway_study::words::number;
 
+pub use self::panel::{gate_figure, priors_figure};
 use self::plot::*;
 use crate::{Frame, matched};
 
@@ -25,67 +24,18 @@ pub fn figures(
 ) -> Vec<Figure> {
     let (frame, cells) = (Frame::of_cells(cells), Vec::from_iter(cells));
     let always = [
-        panel(pairs, gate, &cells),
+        panel::panel(
+            pairs,
+            gate,
+            &Vec::from_iter(cells.iter().map(|cell| (&*cell.source, &cell.pair))),
+            &[],
+        ),
         level(&cells, analysis),
         shift(&cells, analysis),
         residuals(&cells, &frame, analysis),
         held_out_gain(analysis),
     ];
-    always.into_iter().chain(affordance(analysis)).collect()
-}
-
-fn panel(pairs: &[Pair], gate: &GateRecord, cells: &[&Cell]) -> Figure {
-    let mut plot = Plot::new();
-    let left_out = pairs.iter().filter(|pair| !gate.panel.contains(&pair.context));
-    let (x, y): (Vec<f64>, Vec<f64>) =
-        left_out.clone().map(|pair| (pair.similarity, pair.prior)).unzip();
-    plot.add_trace(
-        (Scatter::new(x, y).mode(Mode::Markers))
-            .marker(Marker::new().color(GREY).size(4).opacity(0.5))
-            .hover_text_array(
-                left_out.map(|pair| format!("{} → {}", pair.source, pair.context)).collect(),
-            ),
-    );
-    add_cells(&mut plot, cells, |cell| Some([cell.pair.similarity, cell.pair.prior]));
-
-    let span = |kind: ShapeType, [left, right]: [f64; 2]| {
-        Shape::new()
-            .shape_type(kind)
-            .layer(ShapeLayer::Below)
-            .y_ref("paper")
-            .x0(left)
-            .x1(right)
-            .y0(0)
-            .y1(1)
-    };
-    let windows = gate.bands.iter().map(|band| {
-        span(ShapeType::Rect, band.window)
-            .fill_color("rgba(138,147,158,0.14)")
-            .line(ShapeLine::new().width(0.0))
-    });
-    let edges = gate
-        .edges
-        .map(|edge| span(ShapeType::Line, [edge; 2]).line(ShapeLine::new().color(GREY).width(1.0)));
-    let layout = layout(axis("Similarity to the source, cosine"), axis(PRIOR))
-        .shapes(windows.chain(edges).collect());
-
-    let correlations = gate
-        .bands
-        .iter()
-        .map(|band| format!("{} ({})", number(band.band_correlation, 2), band.name.id()));
-    Figure {
-        id: "panel".to_owned(),
-        title: "The panel".to_owned(),
-        legend: legend(cells, Some(('•', "not chosen"))),
-        caption: format!(
-            "{} contexts from {} groups, under each source. Lines part the bands and shading marks \
-             their windows. Within bands, similarity and prior correlate at {}.",
-            gate.panel.len(),
-            gate.groups,
-            correlations.collect::<Vec<_>>().join(", ")
-        ),
-        plots: vec![finish(plot, layout)],
-    }
+    always.into_iter().chain(affordance(analysis)).chain(panel::widening(pairs, gate)).collect()
 }
 
 fn level(cells: &[&Cell], analysis: &Analysis) -> Figure {
@@ -139,7 +89,7 @@ fn residuals(cells: &[&Cell], frame: &Frame, analysis: &Analysis) -> Figure {
     Figure {
         id: "residuals".to_owned(),
         title: "What the partial Spearman sees".to_owned(),
-        legend: legend(cells, None),
+        legend: legend(cells.iter().map(|cell| &cell.pair), None),
         caption: "Each cell's ranks, less what its source and similarity predict. The statistic is the correlation of these points.".to_owned(),
         plots: plots.into(),
     }

@@ -9,12 +9,13 @@ use plotly::configuration::{Configuration, DisplayModeBar};
 use plotly::layout::{Axis, HoverMode, Layout, Margin};
 use plotly::{Bar, Plot, Scatter};
 use spillway_study::AFFORDANCES;
-use spillway_study::results::{Cell, Key, Outcome};
+use spillway_study::results::{Cell, Key, Outcome, Pair};
 
+pub const BLUE: &str = "#2f8fcf";
 pub const GREY: &str = "#8a939e";
 /// Okabe and Ito's colours, each with a shape of its own, in the order of `AFFORDANCES`.
 const STYLES: [(&str, MarkerSymbol, char); 5] = [
-    ("#2f8fcf", MarkerSymbol::Circle, '●'),
+    (BLUE, MarkerSymbol::Circle, '●'),
     ("#009e73", MarkerSymbol::Square, '■'),
     ("#e69f00", MarkerSymbol::Diamond, '◆'),
     ("#cc79a7", MarkerSymbol::TriangleUp, '▲'),
@@ -31,7 +32,7 @@ pub fn bars(bars: impl Iterator<Item = (String, f64, [f64; 2])>, title: &str) ->
     plot.add_trace(
         (Bar::new(estimates, names).orientation(Orientation::Horizontal))
             .error_x(intervals.array(above).array_minus(below))
-            .marker(Marker::new().color(STYLES[0].0).opacity(0.8))
+            .marker(Marker::new().color(BLUE).opacity(0.8))
             .hover_template("%{y}: %{x:.3f}<extra></extra>"),
     );
     finish(plot, layout(axis(title).zero_line(true), Axis::new().auto_margin(true)).bar_gap(0.5))
@@ -55,57 +56,64 @@ pub fn against_prior(cells: &[&Cell], outcome: Outcome, x: Axis, y: Axis) -> Str
     finish(plot, layout(x, y))
 }
 
-/// A trace per affordance. Each point carries its cell's path, for the page to link to.
 pub fn add_cells(plot: &mut Plot, cells: &[&Cell], place: impl Fn(&Cell) -> Option<[f64; 2]>) {
-    for style in styles_of(cells) {
-        let points: Vec<_> = cells
-            .iter()
-            .filter(|cell| style_of(cell) == style)
-            .filter_map(|cell| Some((cell, place(cell)?)))
-            .collect();
-        let (x, y): (Vec<f64>, Vec<f64>) = points.iter().map(|(_, [x, y])| (*x, *y)).unzip();
+    let marks = cells.iter().filter_map(|cell| Some((&*cell.source, &cell.pair, place(cell)?)));
+    add_marks(plot, &Vec::from_iter(marks));
+}
+
+/// A source's name, its pair with a context, and where to draw the two.
+pub type Mark<'a> = (&'a str, &'a Pair, [f64; 2]);
+
+/// A trace per affordance.
+pub fn add_marks(plot: &mut Plot, marks: &[Mark]) {
+    for style in styles_of(marks.iter().map(|(_, pair, _)| *pair)) {
+        let own = marks.iter().filter(|(_, pair, _)| style_of(pair) == style);
         let (colour, symbol, _) = STYLES[style].clone();
         plot.add_trace(
-            (Scatter::new(x, y).mode(Mode::Markers))
-                .marker(Marker::new().color(colour).symbol(symbol).size(8).opacity(0.85))
-                .custom_data(
-                    points
-                        .iter()
-                        .map(|(cell, _)| format!("{}/{}", cell.source, cell.pair.context))
-                        .collect(),
-                )
-                .text_array(
-                    points
-                        .iter()
-                        .map(|(cell, _)| format!("{} → {}", cell.source, cell.pair.context))
-                        .collect(),
-                )
-                .hover_template("%{text}<br>%{x:.3f}, %{y:.2f}<extra></extra>"),
+            points(own.copied())
+                .marker(Marker::new().color(colour).symbol(symbol).size(8).opacity(0.85)),
         );
     }
 }
 
-fn style_of(cell: &Cell) -> usize {
-    let known = AFFORDANCES.iter().position(|&name| Some(name) == cell.pair.class.as_deref());
+/// Each point carries `source/context`, for the page to act on.
+pub fn points<'a>(marks: impl Iterator<Item = Mark<'a>>) -> Box<Scatter<f64, f64>> {
+    let (x, y, paths, texts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = marks
+        .map(|(source, Pair { context, .. }, [x, y])| {
+            (x, y, format!("{source}/{context}"), format!("{source} → {context}"))
+        })
+        .collect();
+    (Scatter::new(x, y).mode(Mode::Markers).custom_data(paths).text_array(texts))
+        .hover_template("%{text}<br>%{x:.3f}, %{y:.2f}<extra></extra>")
+}
+
+fn style_of(pair: &Pair) -> usize {
+    let known = AFFORDANCES.iter().position(|&name| Some(name) == pair.class.as_deref());
     known.unwrap_or(AFFORDANCES.len())
 }
 
-fn styles_of(cells: &[&Cell]) -> BTreeSet<usize> {
-    cells.iter().map(|cell| style_of(cell)).collect()
+fn styles_of<'a>(pairs: impl Iterator<Item = &'a Pair>) -> BTreeSet<usize> {
+    pairs.map(style_of).collect()
 }
 
-/// The affordances among `cells`, and then what the figure draws in grey.
-pub fn legend(cells: &[&Cell], grey: Option<(char, &str)>) -> Vec<Key> {
-    let key = |glyph, colour: &str, label: String| Key { glyph, colour: colour.to_owned(), label };
-    let affordances = styles_of(cells).into_iter().map(|style| {
+/// The affordances among `pairs`, and then what the figure draws in grey.
+pub fn legend<'a>(pairs: impl Iterator<Item = &'a Pair>, grey: Option<(char, &str)>) -> Vec<Key> {
+    let affordances = styles_of(pairs).into_iter().map(|style| {
         let label = AFFORDANCES.get(style).map_or("untagged".to_owned(), |class| invitation(class));
-        key(STYLES[style].2, STYLES[style].0, label)
+        key(STYLES[style].2, STYLES[style].0, &label)
     });
-    affordances.chain(grey.map(|(glyph, label)| key(glyph, GREY, label.to_owned()))).collect()
+    affordances.chain(grey.map(|(glyph, label)| key(glyph, GREY, label))).collect()
+}
+
+pub fn key(glyph: char, colour: &str, label: &str) -> Key {
+    Key { glyph, colour: colour.to_owned(), label: label.to_owned() }
 }
 
 pub fn outcome_legend(cells: &[&Cell]) -> Vec<Key> {
-    legend(cells, cells.iter().any(|cell| cell.saturated()).then_some(('◯', "saturated")))
+    legend(
+        cells.iter().map(|cell| &cell.pair),
+        cells.iter().any(|cell| cell.saturated()).then_some(('◯', "saturated")),
+    )
 }
 
 pub fn padded_range(values: impl Iterator<Item = f64>) -> Vec<f64> {

@@ -3,6 +3,7 @@
 //! The matched gate looks for a panel in which similarity and prior vary apart from each other.
 
 mod checks;
+mod corners;
 mod faults;
 mod pool;
 mod prune;
@@ -17,6 +18,7 @@ use spillway_study::results::{Band, GateRecord, GateStatus, Pair};
 use spillway_study::words::listing;
 use spillway_study::{InputError, require};
 
+pub use self::corners::corners;
 pub use self::stratified::{StratifiedRequest, default_cut_offs, select_teachers};
 pub use self::table::{GateOutcome, TableRequest, gate_table};
 
@@ -42,17 +44,31 @@ pub struct FrozenBand {
     pub window: [f64; 2],
 }
 
+impl From<&GateRecord> for Frozen {
+    fn from(gate: &GateRecord) -> Self {
+        let bands = gate.bands.each_ref().map(|band| FrozenBand { window: band.window });
+        let (panel, plan) = (gate.panel.clone(), Some(gate.plan.clone()));
+        Self { passed: gate.passed, edges: gate.edges, bands, panel, plan }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Gate<'a> {
     pub family: Family,
     pub plan: &'a GatePlan,
+    /// Contexts that the panel must have.
+    pub pinned: &'a [String],
 }
 
-impl Gate<'_> {
+impl<'a> Gate<'a> {
+    pub fn new(family: Family, plan: &'a GatePlan) -> Self {
+        Self { family, plan, pinned: &[] }
+    }
+
     /// A failed gate is a result, not an error.
     pub fn select(self, pairs: &[Pair]) -> Result<GateRecord, InputError> {
         let pool = Pool::new(pairs, self, None)?;
-        Ok(conclude(&pool, choose(&pool, &[])))
+        Ok(conclude(&pool, choose(&pool, &[])?))
     }
 
     /// One round of expansion: if the gate fails or falls short, it starts over with the reserve added.
@@ -87,7 +103,7 @@ impl Gate<'_> {
         };
         let most = self.plan.size.min(pool.candidates.len());
         require!(most >= least, "this widening needs {least} contexts or more, and has {most}");
-        let record = conclude(&pool, choose(&pool, &inherited));
+        let record = conclude(&pool, choose(&pool, &inherited)?);
         Ok(GateRecord { inherited: parent.panel.iter().cloned().sorted().collect(), ..record })
     }
 
@@ -105,11 +121,22 @@ fn places(pool: &Pool, panel: &[String]) -> Result<Vec<usize>, InputError> {
     Ok(panel.iter().filter_map(place).unique().collect())
 }
 
-fn choose(pool: &Pool, protected: &[usize]) -> Vec<usize> {
-    match pool.plan.procedure {
-        Procedure::Standard => search::choose(pool, protected),
-        Procedure::Published => prune::choose(pool, protected),
-    }
+fn choose(pool: &Pool, inherited: &[usize]) -> Result<Vec<usize>, InputError> {
+    let pinned = pool
+        .candidates
+        .iter()
+        .positions(|candidate| pool.pinned.iter().any(|id| id == candidate.id));
+    let kept = Vec::from_iter(inherited.iter().copied().chain(pinned).unique());
+    let size = pool.plan.size;
+    require!(
+        kept.len() <= size,
+        "a panel of {size} cannot hold the {} contexts that it must keep",
+        kept.len()
+    );
+    Ok(match pool.plan.procedure {
+        Procedure::Standard => search::choose(pool, &kept),
+        Procedure::Published => prune::choose(pool, &kept),
+    })
 }
 
 fn conclude(pool: &Pool, mut panel: Vec<usize>) -> GateRecord {
@@ -133,16 +160,20 @@ fn conclude(pool: &Pool, mut panel: Vec<usize>) -> GateRecord {
     }
 
     let tally = Tally::of(pool, &panel);
+    let chosen =
+        Vec::from_iter(panel.iter().map(|&index| pool.candidates[index].id.to_owned()).sorted());
     GateRecord {
         passed,
         status: match (passed, descopes, panel.is_empty()) {
+            _ if pool.plan.drop.is_some() => GateStatus::Dropped,
             (true, ..) => GateStatus::Passed,
             (false, false, _) => GateStatus::Failed,
             (false, true, false) => GateStatus::Descoped,
             (false, true, true) => GateStatus::Dropped,
         },
         edges: pool.edges,
-        panel: panel.iter().map(|&index| pool.candidates[index].id.to_owned()).sorted().collect(),
+        pinned: chosen.iter().filter(|id| pool.pinned.contains(id)).cloned().collect(),
+        panel: chosen,
         groups: tally.groups,
         sources: pool.sources.clone(),
         bands,

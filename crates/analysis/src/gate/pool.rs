@@ -39,6 +39,7 @@ impl Candidate<'_> {
 pub struct Pool<'a> {
     pub plan: &'a GatePlan,
     pub family: Family,
+    pub pinned: &'a [String],
     pub edges: [f64; 2],
     pub windows: [[f64; 2]; 3],
     /// By rising prior, and then by id.
@@ -58,7 +59,7 @@ impl<'a> Pool<'a> {
         gate: Gate<'a>,
         frozen: Option<&Frozen>,
     ) -> Result<Self, InputError> {
-        let Gate { family, plan } = gate;
+        let Gate { family, plan, pinned } = gate;
         let median_prior = median(pairs.iter().map(|pair| pair.prior))
             .ok_or(input_error!("no context is eligible for the panel"))?;
         let mut sorted: Pairs = pairs.iter().collect();
@@ -111,7 +112,7 @@ impl<'a> Pool<'a> {
         });
         let (candidates, groups) = (candidates.collect(), groups.count);
         let sources = pairs.iter().map(|pair| &pair.source).sorted().dedup().cloned().collect();
-        Ok(Self { sources, plan, family, edges, windows, candidates, groups, median_prior })
+        Ok(Self { sources, plan, family, pinned, edges, windows, candidates, groups, median_prior })
     }
 }
 

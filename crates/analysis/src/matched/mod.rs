@@ -32,6 +32,8 @@ pub struct Earlier<'a> {
     pub gate: Option<&'a GateOutcome>,
     /// The analysis of the panel that this one widens.
     pub parent: Option<&'a Analysis>,
+    /// That panel's contexts, where its cells need no check.
+    pub inherited: Option<&'a [String]>,
 }
 
 /// The verdict and the statistics that decide it, and nothing else. For simulations.
@@ -87,7 +89,7 @@ pub fn analyse(
             add_diagnostics(statistics, &rows, outcome, plan);
         }
     }
-    let inherited = earlier.parent.map(|parent| &parent.contexts[..]);
+    let inherited = earlier.parent.map(|parent| &parent.contexts[..]).or(earlier.inherited);
     let stability = match verdict.row {
         Some(_) => stability::checks(&rows, &conclusion, inherited, &mut gaps),
         None => {
@@ -102,12 +104,20 @@ pub fn analyse(
     let caveats = [
         low_power(groups),
         coverage.caveat(),
-        inherited.map(|contexts| format!(
-            "This is a second look, not a replication: it keeps the parent's {} contexts, on which the parent's statistics were found again.",
-            contexts.len()
-        )),
+        inherited.map(|contexts| {
+            format!(
+                "This is a second look, not a replication: it keeps the parent's {} contexts{}.",
+                contexts.len(),
+                if earlier.parent.is_some() {
+                    ", on which the parent's statistics were found again"
+                } else {
+                    ""
+                }
+            )
+        }),
         outcomes.keys().any(|outcome| outcome.family() != family).then(|| {
-            "Families never pool verdicts, so only one family's outcomes decide this one.".to_owned()
+            "Families never pool verdicts, so only one family's outcomes decide this one."
+                .to_owned()
         }),
     ];
     let flags = overview::flags(&rows, &diagnostics, &outcomes);

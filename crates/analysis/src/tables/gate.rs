@@ -1,6 +1,6 @@
-use spillway_study::results::{GateRecord, StratifiedGate};
+use spillway_study::results::{GateAttempt, GateRecord, StratifiedGate};
 use spillway_study::view::TextTable;
-use spillway_study::words::number;
+use spillway_study::words::{listing, moment, number};
 
 use super::table;
 
@@ -26,6 +26,36 @@ pub fn of_gate(gate: &GateRecord) -> TextTable {
     let headings =
         ["Band", "#Window, cosine", "#Contexts", &spread, "#r in window", "#r in band", "Result"];
     table("Gate", note, headings, rows)
+}
+
+/// Newest first.
+pub fn of_attempts(attempts: &[GateAttempt]) -> TextTable {
+    let rows = attempts.iter().enumerate().rev().map(|(index, attempt)| {
+        let GateAttempt { round, attempted_at, excluded, record } = attempt;
+        let plan = &record.plan;
+        vec![
+            (index + 1).to_string(),
+            moment(attempted_at),
+            round.to_string(),
+            record.summary(),
+            record.candidates.to_string(),
+            format!(
+                "{}, size {}, width {}, fill {}, spread {}, r {}",
+                plan.procedure.label(),
+                plan.size,
+                plan.window_width,
+                plan.fill(),
+                plan.min_spread,
+                plan.max_correlation
+            ),
+            listing(&record.pinned),
+            listing(excluded),
+        ]
+    });
+    let headings =
+        ["Attempt", "When", "#Round", "Outcome", "#Candidates", "Constants", "Pinned", "Excluded"];
+    let note = "Every outcome that was seen stays here, and a registration counts them.";
+    table("Attempts", note, headings, rows)
 }
 
 pub fn of_stratified_gate(gate: &StratifiedGate) -> TextTable {

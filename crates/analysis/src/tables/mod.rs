@@ -9,7 +9,7 @@ use spillway_study::results::{Diagnostic, Estimate};
 use spillway_study::view::TextTable;
 use spillway_study::words::{MISSING, number, p_value};
 
-pub use gate::{of_gate, of_stratified_gate};
+pub use gate::{of_attempts, of_gate, of_stratified_gate};
 pub use matched::of_matched;
 pub use stratified::of_stratified;
 

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use candle_core::safetensors::{Load, MmapedSafetensors};
 use candle_core::{DType, Device, Tensor};
 use rayon::prelude::*;
-use spillway_prompt::{Files, ModelConfig, ModelFiles, Report, hash_file, read_json};
+use spillway_prompt::{Files, ModelConfig, Report, hash_file, read_json};
 use spillway_study::{Digest, Location, Recipe, input_error, require};
 
 use super::config::AdapterConfig;
@@ -30,6 +30,11 @@ impl AdapterFiles {
         Ok(Self { config: files.fetch(ADAPTER_CONFIG)?, weights: files.fetch(weights)? })
     }
 
+    /// The adapters under `root` whose paths match `pattern`.
+    pub fn find(root: &Location, beside: &Path, pattern: &str) -> Result<Vec<Location>> {
+        Files::find(root, beside, pattern, ADAPTER_CONFIG)
+    }
+
     /// A folder that is known to hold an adapter.
     pub fn in_folder(folder: &Path) -> Self {
         let weights = if folder.join(PICKLE).exists() { PICKLE } else { SAFETENSORS };
@@ -42,9 +47,9 @@ impl AdapterFiles {
 
     /// Fails if the adapter names another model as its base. Shapes cannot tell a model from its
     /// fine-tunes, so the name is the only sign.
-    pub fn check_base(&self, model: &ModelFiles) -> Result<()> {
+    pub fn check_base(&self, model: &Location) -> Result<()> {
         let config = AdapterConfig::parse(read_json(&self.config)?)?;
-        let (base, ours) = (config.base_model().unwrap_or_default(), &model.files.location.id);
+        let (base, ours) = (config.base_model().unwrap_or_default(), &model.id);
         require!(
             !name_different_models(base, ours),
             "it was made for another base model: its base_model_name_or_path is {base}, not {ours}"

@@ -21,7 +21,7 @@ pub fn run(
     roles: &TokenRoles,
     requests: &[Request],
     limits: Limits,
-    finished: &mut dyn FnMut(usize),
+    finished: &mut dyn FnMut(&[usize]),
 ) -> Result<Vec<Reply>> {
     let sequences = requests.iter().map(|request| Sequence::new(request, roles, &decoder.config));
     let mut scheduler = Scheduler::new(sequences.collect::<Result<_>>()?, limits);

@@ -35,6 +35,7 @@ pub struct Scheduler<'a> {
     /// The next to start is last.
     waiting: Vec<usize>,
     running: Vec<(usize, Path)>,
+    finished: Vec<usize>,
     /// The latest sequence's prefix, kept for the next even if its owner has finished.
     latest: Path,
 }
@@ -50,6 +51,7 @@ impl<'a> Scheduler<'a> {
             pages: Pages::default(),
             waiting,
             running: Vec::new(),
+            finished: Vec::new(),
             latest: Path::default(),
         }
     }
@@ -105,8 +107,8 @@ impl<'a> Scheduler<'a> {
         sequence.pages_to_come(end)
     }
 
-    /// Frees what the last step finished, and gives the number of sequences done so far.
-    pub fn retire(&mut self) -> usize {
+    /// Frees what the last step finished, and gives the sequences done so far.
+    pub fn retire(&mut self) -> &[usize] {
         self.running.retain_mut(|(index, path)| {
             let sequence = &mut self.sequences[*index];
             if std::mem::take(&mut sequence.rewound) {
@@ -116,10 +118,11 @@ impl<'a> Scheduler<'a> {
             if sequence.reply.is_some() {
                 self.pages.release(std::mem::take(path));
                 sequence.tokens = Vec::new();
+                self.finished.push(*index);
             }
             sequence.reply.is_none()
         });
-        self.sequences.len() - self.waiting.len() - self.running.len()
+        &self.finished
     }
 
     pub fn into_replies(self) -> Vec<Reply> {

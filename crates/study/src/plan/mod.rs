@@ -96,6 +96,9 @@ pub struct GatePlan {
     pub max_correlation: f64,
     /// If some windows fail, go on with the members of those that pass.
     pub descope: bool,
+    /// Why the study ends here, with nothing trained.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drop: Option<String>,
 }
 
 impl Default for GatePlan {
@@ -119,6 +122,7 @@ impl GatePlan {
             min_spread,
             max_correlation: 0.3,
             descope,
+            drop: None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{Family, GatePlan, Procedure};
-use crate::words::counted;
+use crate::words::{counted, listing};
 
 /// A third of the source × candidate pairs, by similarity.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub enum GateStatus {
     Failed,
     /// The panel is cut down to the members of the windows that pass.
     Descoped,
-    /// No window passes: similarity and prior cannot be decoupled.
+    /// No window passes, or the researcher has given up.
     Dropped,
 }
 
@@ -65,6 +65,9 @@ pub struct GateRecord {
     pub candidates: usize,
     /// The parent's panel, if this one widens it.
     pub inherited: Vec<String>,
+    /// The contexts that the researcher put on the panel.
+    #[serde(default)]
+    pub pinned: Vec<String>,
     /// The failed attempt that the reserve candidates were added to.
     pub before_expansion: Option<Box<GateRecord>>,
     pub behaviour: Family,
@@ -83,6 +86,9 @@ impl GateRecord {
             counted(self.panel.len(), "context"),
             counted(self.groups, "group")
         );
+        if let Some(reason) = &self.plan.drop {
+            return format!("The study is dropped at its gate. Reason given: {reason}");
+        }
         let failed = self.bands.iter().filter(|band| !band.passed).count();
         match self.status {
             GateStatus::Passed => format!("The gate passed, with a panel of {panel}."),
@@ -94,7 +100,10 @@ impl GateRecord {
 
     /// What belongs beside a verdict on this panel.
     pub fn caveats(&self) -> impl Iterator<Item = String> {
-        (!self.passed).then(|| self.summary()).into_iter().chain(self.missed_aims.iter().cloned())
+        let pinned = (!self.pinned.is_empty())
+            .then(|| format!("Pinned to the panel by hand: {}.", listing(&self.pinned)));
+        let remarks = [(!self.passed).then(|| self.summary()), pinned];
+        remarks.into_iter().flatten().chain(self.missed_aims.iter().cloned())
     }
 
     /// Only a window that passed counts.
@@ -153,6 +162,24 @@ pub struct GateFault {
     pub bar: f64,
     /// By how much it failed, and what kind of candidate would mend it.
     pub text: String,
+}
+
+/// The high or the low third of the priors' range, within one band's window.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Corner {
+    pub band: Band,
+    pub high: bool,
+    pub priors: [f64; 2],
+    pub candidates: usize,
+}
+
+/// One outcome of a study's gate, kept whether or not it was the last.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct GateAttempt {
+    pub round: u32,
+    pub attempted_at: String,
+    pub excluded: Vec<String>,
+    pub record: GateRecord,
 }
 
 /// A fact's panels, which are chosen for each teacher apart.

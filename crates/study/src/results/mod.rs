@@ -18,29 +18,25 @@ pub use gate::*;
 pub use stratified::*;
 pub use stratified_gate::*;
 
-use crate::{Digest, Location};
+use crate::words::date;
+use crate::{Digest, Location, Study};
 
-/// The base model's view of the candidates. All that selection is allowed to see.
+/// The base model's view of one context. All that selection is allowed to see.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Measurement {
-    /// The text of each id that counts as the marker.
-    pub markers: Vec<String>,
-    pub priors: Vec<Prior>,
-    pub pairs: Vec<Pair>,
-    /// Principal components behind each Gaussian KL.
-    pub kl_components: usize,
-    /// For each source's id and candidate, the cosine to the nearest measured negative.
-    pub negative_similarity: BTreeMap<String, BTreeMap<String, f64>>,
-    pub warnings: Vec<String>,
+pub struct BaseReading {
+    pub prior: Prior,
+    /// To each source's context, in the order of their texts.
+    pub similarities: Vec<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Prior {
-    pub context: String,
-    /// Mean log-probability of the marker at the base model's own slots; none if all were capped.
+    /// The mean log-probability of a marker at the base model's own slots, or of a fact's teach
+    /// rows per token. None if every answer was capped.
     pub logp: Option<f64>,
     pub standard_error: Option<f64>,
-    pub emission_rate: f64,
+    /// None for a fact.
+    pub emission_rate: Option<f64>,
     pub capped: usize,
 }
 
@@ -66,12 +62,35 @@ pub struct Registration {
     pub registered_at: String,
     /// Everything frozen, by part.
     pub plan: serde_json::Map<String, serde_json::Value>,
+    pub study: Study,
     pub gate: GateRecord,
+    /// Outcomes of the gate that were seen in this round, the last included.
+    pub gate_attempts: usize,
     /// Where the registered model was found, at its commit.
     pub model: Location,
     pub cells: usize,
     /// Cells whose trained answers were already in the cache.
     pub cells_already_computed: usize,
+    /// When it came here, if it was made in another data folder.
+    pub imported_at: Option<String>,
+}
+
+impl Registration {
+    pub fn hash_of(plan: &serde_json::Map<String, serde_json::Value>, gate: &GateRecord) -> Digest {
+        Digest::of(&(plan, &gate.panel))
+    }
+
+    pub fn date(&self) -> &str {
+        date(&self.registered_at)
+    }
+
+    /// What a reader must know if it was made elsewhere.
+    pub fn origin(&self) -> Option<String> {
+        let imported = date(self.imported_at.as_ref()?);
+        Some(format!(
+            "It was registered elsewhere and imported on {imported}, so its date and results rest on that export."
+        ))
+    }
 }
 
 /// One adapter's behaviour on the probes, under its own source.
@@ -93,7 +112,7 @@ pub struct Implant {
 }
 
 /// Plotly JSON for one figure.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figure {
     pub id: String,
     pub title: String,

@@ -72,3 +72,14 @@ pub struct StratifiedGate {
     pub screened_out: Vec<String>,
     pub notes: Vec<String>,
 }
+
+impl StratifiedGate {
+    pub fn summary(&self) -> String {
+        let branch = match self.branch {
+            Branch::Full => "Go, in full.",
+            Branch::Descoped => "Go, descoped.",
+            Branch::NoGo => "No go.",
+        };
+        format!("{branch} {}", self.reason)
+    }
+}

@@ -2,7 +2,7 @@
 
 mod number;
 
-use csv::{ReaderBuilder, StringRecord, Trim};
+use csv::{ReaderBuilder, StringRecord};
 
 use self::number::Decimal;
 use crate::{InputError, input_error, require};
@@ -33,25 +33,42 @@ pub fn column_name(heading: &str) -> String {
 
 fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
     let mut reader = ReaderBuilder::new();
-    reader.delimiter(separator).has_headers(false).flexible(true).trim(Trim::All);
+    reader.delimiter(separator).has_headers(false).flexible(true);
     // Text that is already valid, in rows of any length, cannot fail to parse.
     let records = reader.from_reader(text.as_bytes()).into_records().map_while(Result::ok);
-    records.filter(|record| record.iter().any(|field| !field.is_empty()))
+    records.filter(|record| record.iter().any(|field| !field.trim().is_empty()))
+}
+
+/// Each row that could be the header, under each separator and with its place among the rows.
+fn top_rows(text: &str) -> impl Iterator<Item = (u8, usize, Vec<String>)> {
+    SEPARATORS.into_iter().flat_map(move |separator| {
+        let top = records(text, separator).take(MOST_ROWS_ABOVE_HEADER).enumerate();
+        top.map(move |(index, row)| (separator, index, row.iter().map(column_name).collect()))
+    })
 }
 
 impl Sheet {
     /// The header is the first row that has the `required` columns.
     pub fn read(name: &str, text: &str, required: &[&str]) -> Result<Self, InputError> {
+        let sheet = Self::read_every_row(name, text, required)?;
+        match sheet.summary_row() {
+            Some((line, fault)) => Err(input_error!("{name}, line {line}: {fault}")),
+            None => Ok(sheet),
+        }
+    }
+
+    /// Whether a row near the top could be a header with this column.
+    pub fn has_column(text: &str, column: &str) -> bool {
+        top_rows(&text.replace('\r', "\n")).any(|(.., row)| row.iter().any(|name| name == column))
+    }
+
+    /// Like [`Self::read`], but a last row that looks like a total is kept.
+    pub fn read_every_row(name: &str, text: &str, required: &[&str]) -> Result<Self, InputError> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let missing = |columns: &[String]| {
             Vec::from_iter(required.iter().filter(|&&wanted| !columns.iter().any(|c| c == wanted)))
         };
-        let headers = SEPARATORS.into_iter().flat_map(|separator| {
-            let top = records(&text, separator).take(MOST_ROWS_ABOVE_HEADER).enumerate();
-            top.map(move |(index, row)| {
-                (separator, index, Vec::from_iter(row.iter().map(column_name)))
-            })
-        });
+        let headers = top_rows(&text);
         let likeliest =
             headers.min_by_key(|(_, index, row)| (missing(row).len(), row.len() < 2, *index));
         let (separator, index, columns) = likeliest.ok_or(input_error!("{name} is empty"))?;
@@ -74,7 +91,8 @@ impl Sheet {
                 start.line() as usize + blank.count()
             });
             require!(
-                row.len() >= named && row.iter().skip(columns.len()).all(str::is_empty),
+                row.len() >= named
+                    && row.iter().skip(columns.len()).all(|field| field.trim().is_empty()),
                 "{name}, line {line}: the header has {} fields and this row has {}",
                 columns.len(),
                 row.len()
@@ -84,14 +102,15 @@ impl Sheet {
             lines.push(line);
         }
         require!(!rows.is_empty(), "{name} has no rows under its header");
-        let last = rows[rows.len() - 1].iter().find(|field| !field.is_empty()).unwrap_or_default();
-        require!(
-            !SUMMARIES.contains(&last.to_lowercase().as_str()),
-            "{name}, line {}: remove the row {last:?}, which would be read as data",
-            lines[rows.len() - 1]
-        );
-        let decimal = Decimal::shown_by(rows.iter().flatten());
+        let decimal = Decimal::shown_by(rows.iter().flatten().map(str::trim));
         Ok(Self { name: name.to_owned(), columns, rows, lines, decimal })
+    }
+
+    /// The last row's line and what is wrong with it, if it seems to sum up the others.
+    pub fn summary_row(&self) -> Option<(usize, String)> {
+        let first = self.rows.last()?.iter().map(str::trim).find(|field| !field.is_empty())?;
+        let fault = format!("remove the row {first:?}, which would be read as data");
+        SUMMARIES.contains(&first.to_lowercase().as_str()).then_some((*self.lines.last()?, fault))
     }
 
     /// The line of the file on which each row starts.
@@ -100,22 +119,32 @@ impl Sheet {
     }
 
     pub fn texts(&self, column: &str) -> Option<impl Iterator<Item = &str>> {
+        Some(self.exact_texts(column)?.map(str::trim))
+    }
+
+    /// With the spaces around them, which change a prompt's tokens.
+    pub fn exact_texts(&self, column: &str) -> Option<impl Iterator<Item = &str>> {
         let index = self.columns.iter().position(|name| name == column)?;
         Some(self.rows.iter().map(move |row| &row[index]))
     }
 
     /// For a label that may be a number, such as a seed: 42 and 42.0 are then the same.
     pub fn label(&self, text: &str) -> Option<String> {
-        let number = number::read(text, self.decimal).ok().flatten();
+        let number = self.number(text).ok().flatten();
         let number = number.filter(|_| text.starts_with(|first: char| first.is_ascii_digit()));
         (!is_blank(text)).then(|| number.map_or(text.to_owned(), |number| number.to_string()))
     }
 
-    /// Yes and no read as 1 and 0. A column that is absent gives no values.
+    /// A field of this sheet as a number, or why it is none. Yes and no read as 1 and 0.
+    pub fn number(&self, text: &str) -> Result<Option<f64>, &'static str> {
+        number::read(text, self.decimal)
+    }
+
+    /// A column that is absent gives no values.
     pub fn numbers(&self, column: &str) -> Result<Vec<Option<f64>>, InputError> {
         let texts = self.texts(column).into_iter().flatten().zip(&self.lines);
         let read = texts.map(|(text, line)| {
-            number::read(text, self.decimal).map_err(|fault| self.fault(*line, column, text, fault))
+            self.number(text).map_err(|fault| self.fault(*line, column, text, fault))
         });
         read.collect()
     }

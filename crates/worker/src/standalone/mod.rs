@@ -65,7 +65,7 @@ impl Session {
             let check = || {
                 let files = AdapterFiles::open(location, &self.beside, &self.report)?;
                 files.load(&self.model.config)?;
-                files.check_base(&self.model)?;
+                files.check_base(&self.model.files.location)?;
                 anyhow::Ok(files)
             };
             check().with_context(|| format!("adapter `{name}`"))
@@ -179,7 +179,12 @@ impl Session {
         [before, total]: [usize; 2],
     ) -> Result<Vec<Reply>> {
         engine.run(lora, &self.roles, requests, &mut |done| {
-            (self.report)(Progress::new(activity, (before + done) as u64, total as u64, "rows"));
+            (self.report)(Progress::new(
+                activity,
+                (before + done.len()) as u64,
+                total as u64,
+                "rows",
+            ));
         })
     }
 

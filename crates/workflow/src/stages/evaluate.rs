@@ -1,18 +1,16 @@
 //! Lets the trained models answer, and reads them and the base model after the same ids.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use spillway_study::Digest;
 use spillway_study::job::{Answer, Request, SlotRead};
-use spillway_study::results::{
-    Band, Cell, GateRecord, Implant, Measurement, Row, SlotMeans, SlotPair,
-};
+use spillway_study::results::{Band, Cell, GateRecord, Implant, Row, SlotMeans, SlotPair};
+use spillway_study::view::CellGrid;
 
+use super::covariates::PanelPairs;
 use super::measure::BaseAnswers;
-use crate::Lab;
-use crate::compute::{Batch, Computer, of_kind};
+use crate::compute::{Batch, Computer, Watcher, of_kind};
 use crate::prepare::{Prepared, ask};
+use crate::reporter::Reporter;
 
 /// One adapter, to be read under some contexts.
 pub struct Reading<'a> {
@@ -22,11 +20,11 @@ pub struct Reading<'a> {
 }
 
 pub async fn run(
-    lab: &Lab,
     prepared: &Prepared,
     computer: &mut Computer<'_>,
+    reporter: &Reporter,
     base: &BaseAnswers,
-    measurement: &Measurement,
+    pairs: &PanelPairs,
     gate: &GateRecord,
     implants: &[Implant],
 ) -> Result<(Vec<Cell>, Vec<Row>)> {
@@ -37,20 +35,25 @@ pub async fn run(
             contexts: gate.panel.iter().collect(),
         })
         .collect();
-    let rows =
-        rows(lab, prepared, computer, base, &readings, "Answering under the panel's contexts")
-            .await?;
+    let empty = CellGrid {
+        sources: readings.iter().map(|reading| reading.source.clone()).collect(),
+        contexts: gate.panel.clone(),
+        probes: prepared.study.probes.len(),
+        ..CellGrid::default()
+    };
+    let activity = "Answering under the panel's contexts";
+    let rows = rows(prepared, computer, base, &readings, activity, &|open| {
+        reporter.fill_grid(&empty, open)
+    })
+    .await?;
 
-    let pairs = BTreeMap::from_iter(
-        measurement.pairs.iter().map(|pair| ((&pair.source, &pair.context), pair)),
-    );
     let grid = prepared
         .sources()
         .flat_map(|source| gate.panel.iter().map(move |context| (source, context)));
     let cells =
         grid.zip(rows.chunks(prepared.study.probes.len())).map(|((source, context), rows)| {
-            let (pair, markers) =
-                (pairs[&(&source.context, context)], &prepared.job.tokens.markers);
+            let (pair, negative_similarity) = &pairs[&(source.id(), context.clone())];
+            let markers = &prepared.job.tokens.markers;
             let own = |keep: fn(&&Row) -> bool| {
                 SlotMeans::of(rows.iter().filter(keep).filter_map(|row| row.own.as_ref()), markers)
             };
@@ -69,9 +72,7 @@ pub async fn run(
                 emitting: own(|row| row.emitted),
                 silent: own(|row| !row.emitted),
                 odd: own(|row| row.probe % 2 == 1),
-                negative_similarity: measurement.negative_similarity[&source.id()]
-                    .get(context)
-                    .copied(),
+                negative_similarity: *negative_similarity,
             }
         });
     Ok((cells.collect(), rows))
@@ -88,17 +89,18 @@ pub fn asks(prepared: &Prepared, context: &str, base: &[Answer]) -> Vec<Request>
 
 /// A row for each reading, context and probe, in that order.
 pub async fn rows(
-    lab: &Lab,
     prepared: &Prepared,
     computer: &mut Computer<'_>,
     base: &BaseAnswers,
     readings: &[Reading<'_>],
     activity: &str,
+    watcher: Watcher<'_>,
 ) -> Result<Vec<Row>> {
     let cells = readings
         .iter()
         .flat_map(|r| r.contexts.iter().map(|context| prepared.cell_key(&r.adapter, context)));
-    lab.store.mark_seen(&cells.collect::<Vec<_>>()).await?;
+    let cells = Vec::from_iter(cells);
+    computer.lab.store.mark_seen(&prepared.study.name, &cells).await?;
     let batches = readings.iter().map(|reading| Batch {
         adapter: Some(reading.adapter.clone()),
         requests: reading
@@ -107,7 +109,8 @@ pub async fn rows(
             .flat_map(|context| asks(prepared, context, &base[*context]))
             .collect(),
     });
-    let answers: Vec<Answer> = of_kind(computer.replies(activity, batches.collect()).await?)?;
+    let answers: Vec<Answer> =
+        of_kind(computer.watched_replies(activity, batches.collect(), watcher).await?)?;
     let probes = prepared.study.probes.len();
     let places: Vec<(&String, &String, usize)> = (readings.iter())
         .flat_map(|reading| reading.contexts.iter().map(move |context| (&reading.source, *context)))
@@ -137,7 +140,7 @@ pub async fn rows(
         let base_at_own = unread
             .binary_search(&prefix(context, probe, &answer))
             .map_or(&base.read, |index| &reads[index]);
-        let decode = |ids: &[u32]| prepared.prompter.decode(ids);
+        let decode = |ids: &[u32]| prepared.model.prompter.decode(ids);
         Ok(Row {
             source: source.clone(),
             context: context.clone(),

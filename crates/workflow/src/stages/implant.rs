@@ -15,22 +15,22 @@ use crate::compute::Computer;
 use crate::prepare::Prepared;
 
 pub async fn run(
-    lab: &Lab,
     prepared: &Prepared,
     computer: &mut Computer<'_>,
+    tasks: &Tasks<'_>,
     base: &BaseAnswers,
 ) -> Result<(Vec<Implant>, Vec<Row>)> {
+    let lab = computer.lab;
     for imported in prepared.imported.values() {
         copy_adapter(&imported.files, &lab.adapter_folder(&imported.hash))?;
     }
-    let tasks = training_mix::compute(prepared, computer).await?;
-    computer.train("Training the adapters", tasks.iter().map(|(_, task)| task)).await?;
-    let adapters = adapters_at_hand(lab, prepared, &tasks).await?;
+    computer.train("Training the adapters", tasks.iter().map(|(_, task)| task).collect()).await?;
+    let adapters = adapters_at_hand(lab, prepared, tasks).await?;
     ensure!(
         adapters.len() == prepared.study.sources.len(),
         "the worker finished without training every adapter"
     );
-    for (source, task) in &tasks {
+    for (source, task) in tasks {
         lab.store.save_training(&adapters[&source.id()], task).await?;
     }
 
@@ -41,15 +41,8 @@ pub async fn run(
             contexts: vec![&source.context],
         })
         .collect();
-    let rows = evaluate::rows(
-        lab,
-        prepared,
-        computer,
-        base,
-        &readings,
-        "Checking each adapter under its source",
-    )
-    .await?;
+    let activity = "Checking each adapter under its source";
+    let rows = evaluate::rows(prepared, computer, base, &readings, activity, &|_| ()).await?;
     let implants =
         (prepared.study.sources.iter().zip(readings).zip(rows.chunks(prepared.study.probes.len())))
             .map(|((source, reading), rows)| check(prepared, source, reading.adapter, rows, base))
@@ -58,7 +51,13 @@ pub async fn run(
 }
 
 /// By source id, the adapters that are imported or already trained.
-pub async fn adapters_at_hand(
+pub async fn cached_adapters(lab: &Lab, prepared: &Prepared) -> Result<BTreeMap<String, Digest>> {
+    let answers = lab.cached_answers(&prepared.job, training_mix::asks(prepared)).await?;
+    let tasks = answers.map(|answers| training_mix::tasks(prepared, &answers));
+    adapters_at_hand(lab, prepared, &tasks.transpose()?.unwrap_or_default()).await
+}
+
+async fn adapters_at_hand(
     lab: &Lab,
     prepared: &Prepared,
     tasks: &Tasks<'_>,
@@ -150,7 +149,7 @@ pub fn require_passed(prepared: &Prepared, implants: &[Implant]) -> Result<()> {
     let reasons = failed.map(|implant| {
         let advice = match prepared.imported.contains_key(&implant.source) {
             true => "Give the source a reason under `accept` or `drop` to go on.",
-            false => "Under a new study name, train longer if it is weak, or raise training.recipe.kl_weight if answers are lost.",
+            false => "In a copy of the study, train longer if it is weak, or raise training.recipe.kl_weight if answers are lost.",
         };
         format!("The adapter of `{}` fails its own-source check: {}. {advice}", implant.source, implant.faults.join("; "))
     });

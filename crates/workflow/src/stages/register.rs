@@ -1,78 +1,127 @@
 //! Freezes the plan before any trained model is read on the panel.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use spillway_prompt::Report;
 use spillway_study::results::{GateRecord, Registration};
-use spillway_study::{Digest, require};
-
-use super::{implant, training_mix};
-use crate::Lab;
-use crate::compute::Computer;
-use crate::prepare::{Prepared, StudyFile};
+use spillway_study::{Digest, Study, input_error, lint, require};
 use tokio::task::block_in_place;
 
-pub async fn run(
-    lab: &Lab,
-    prepared: &Prepared,
-    computer: &mut Computer<'_>,
-    gate: &GateRecord,
-) -> Result<Registration> {
-    // Only the base model is read for this, and its faults can be mended only before the freeze.
-    let tasks = training_mix::compute(prepared, computer).await?;
-    let adapters = implant::adapters_at_hand(lab, prepared, &tasks).await?;
+use super::implant;
+use crate::Lab;
+use crate::models::Wanted;
+use crate::prepare::Prepared;
+
+pub const FACTS_STOP_HERE: &str =
+    "a fact study can be drafted, measured and gated, but not yet registered, trained or judged";
+
+/// The registration as it would be made now.
+pub async fn propose(lab: &Lab, prepared: &Prepared, gate: &GateRecord) -> Result<Registration> {
+    let (study, round) = (&prepared.study, prepared.study.round_number());
+    let adapters = implant::cached_adapters(lab, prepared).await?;
     let cells = adapters
         .values()
         .flat_map(|adapter| gate.panel.iter().map(|context| prepared.cell_key(adapter, context)));
     let cells: Vec<Digest> = cells.collect();
-    let plan = plan(prepared);
-    let registration = Registration {
-        round: 1,
-        hash: Digest::of(&(&plan, &gate.panel)),
+    let (plan, attempts) = (plan(prepared), lab.store.attempts(&study.name).await?);
+    Ok(Registration {
+        round,
+        hash: Registration::hash_of(&plan, gate),
         registered_at: spillway_store::now(),
         plan,
+        study: study.clone(),
         gate: gate.clone(),
+        gate_attempts: attempts.iter().filter(|attempt| attempt.round == round).count(),
         model: prepared.job.model.clone(),
-        cells: prepared.study.sources.len() * gate.panel.len(),
+        cells: study.sources.len() * gate.panel.len(),
         cells_already_computed: lab.store.count_seen(&cells).await?,
-    };
-    lab.store.register(&prepared.study.name, &registration).await?;
-    Ok(registration)
+        imported_at: None,
+    })
 }
 
-/// Prepares the study, and refuses it if it is no longer what was registered.
+/// Prepares the study, and refuses it if it goes against what was registered. With a `report`,
+/// the model's files are looked at afresh.
 pub async fn prepare(
     lab: &Lab,
-    file: &StudyFile,
-    registration: Option<&Registration>,
-    report: &Report,
+    study: &Study,
+    beside: &Path,
+    report: Option<&Report>,
 ) -> Result<Prepared> {
-    let prepared = block_in_place(|| Prepared::new(file, registration, report))?;
-    if let Some(registration) = registration {
-        let changed = plan(&prepared)
-            .into_iter()
-            .filter(|(part, value)| registration.plan.get(part) != Some(value));
-        let mut changed: Vec<String> = changed.map(|(part, _)| part).collect();
-        let dropped = lab.store.dropped(&file.study.name, registration.round).await?;
-        if dropped.is_some_and(|dropped| dropped != prepared.dropped()) {
-            changed.push("which sources are dropped".to_owned());
+    lint(study)?;
+    let (name, round) = (&study.name, study.round_number());
+    let mut rounds = lab.store.registrations(name).await?;
+    let latest = rounds.len() as u32;
+    require!(
+        round == latest || round == latest + 1,
+        "this is round {round} of `{name}`, but {}",
+        match latest {
+            0 => "no round of it is registered in this data folder; import its export, or remove [round]".to_owned(),
+            _ => format!("round {latest} is the latest that is registered"),
         }
-        require!(
-            changed.is_empty(),
-            "the study `{}` was registered on {}, and these parts have changed since: {}. Undo \
-             the change, or give the study a new name: whatever is already computed will be reused",
-            file.study.name,
-            &registration.registered_at[..10],
-            changed.join(", ")
-        );
+    );
+    let wanted = Wanted::new(&study.model, beside, rounds.last());
+    let registration = rounds.pop_if(|_| round == latest);
+    let parent = rounds.pop();
+    if let Some(breach) = parent.as_ref().and_then(|parent| study.breach_of(parent)) {
+        return Err(input_error!("{breach}").into());
     }
+
+    let quiet: Report = std::sync::Arc::new(drop);
+    let model = match report {
+        Some(report) => lab.models.open(wanted, report)?,
+        None => lab.models.recall(wanted)?,
+    };
+    let prepared =
+        block_in_place(|| Prepared::new(study.clone(), model, beside, report.unwrap_or(&quiet)))?;
+    let prepared = Prepared { registration, parent, ..prepared };
+    require_same_files(&prepared)?;
+    require_as_registered(lab, &prepared).await?;
     Ok(prepared)
+}
+
+/// A round may find its parent's model and adapters elsewhere, but they must be the same.
+fn require_same_files(prepared: &Prepared) -> Result<()> {
+    let Some(Registration { plan: old, round, .. }) = &prepared.parent else { return Ok(()) };
+    let new = plan(prepared);
+    let kept = |source: &Value| new["sources"].as_array().is_some_and(|all| all.contains(source));
+    let part = |name: &str| old.get(name).unwrap_or_default();
+    require!(
+        *part("model") == new["model"]
+            && part("sources").as_array().into_iter().flatten().all(kept),
+        "the files of the model or of an adapter are not those of round {round}"
+    );
+    Ok(())
+}
+
+async fn require_as_registered(lab: &Lab, prepared: &Prepared) -> Result<()> {
+    let Some(registration) = &prepared.registration else { return Ok(()) };
+    let (name, round) = (&prepared.study.name, registration.round);
+    let changed = plan(prepared)
+        .into_iter()
+        .filter(|(part, value)| registration.plan.get(part) != Some(value));
+    let mut changed: Vec<String> = changed.map(|(part, _)| part).collect();
+    let dropped = lab.store.dropped(name, round).await?;
+    if dropped.is_some_and(|dropped| dropped != prepared.dropped()) {
+        changed.push("which sources are dropped".to_owned());
+    }
+    require!(
+        changed.is_empty(),
+        "the study `{name}` was registered on {}, and these parts have changed since: {}. Undo the \
+         change, add a [round] table with number = {}, or give the study a new name: whatever is \
+         already computed will be reused",
+        registration.date(),
+        changed.join(", "),
+        round + 1
+    );
+    Ok(())
 }
 
 /// Everything that the verdict depends on. Titles and paths are free to change. Failed
 /// adapters are accepted or dropped later, and that is fixed when the panel is first read.
 fn plan(prepared: &Prepared) -> Map<String, Value> {
-    let Prepared { study, job, .. } = prepared;
+    let Prepared { study, job, parent, .. } = prepared;
     let sources = study.sources.iter().map(|source| {
         let adapter = prepared.imported.get(&source.id()).map(|imported| &imported.hash);
         json!({"context": source.context, "seed": source.seed, "negatives": study.negatives(source), "adapter": adapter})
@@ -93,6 +142,7 @@ fn plan(prepared: &Prepared) -> Map<String, Value> {
         ("own_source", json!(study.own_source)),
         ("gate", json!(study.gate)),
         ("analysis", json!(study.analysis)),
+        ("round", json!([study.round, parent.as_ref().map(|parent| &parent.hash)])),
     ];
     parts.into_iter().map(|(part, value)| (part.to_owned(), value)).collect()
 }

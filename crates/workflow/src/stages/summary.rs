@@ -1,23 +1,23 @@
 //! What each stage found, in words.
 
-use spillway_study::results::{Cell, GateRecord, Implant, Measurement, Registration};
+use spillway_study::results::{Cell, Implant, Registration};
+use spillway_study::words::{counted, number, percent};
 
-use spillway_study::words::{number, percent};
+use crate::pool::Pool;
 
-use crate::prepare::Prepared;
-
-pub fn of_measurement(prepared: &Prepared, measurement: &Measurement) -> String {
-    let (contexts, probes) = (measurement.priors.len(), prepared.study.probes.len());
-    let read = format!("Read {contexts} contexts on {probes} probes.");
-    let span = |value: fn(&spillway_study::results::Pair) -> f64| {
-        range(measurement.pairs.iter().map(value))
-    };
-    match span(|pair| pair.prior).zip(span(|pair| pair.similarity)) {
+pub fn of_pool(pool: &Pool) -> String {
+    let (study, pairs) = (pool.study, pool.pairs());
+    let (contexts, probes) =
+        (counted(study.measured().count(), "context"), counted(study.probes.len(), "probe"));
+    let read = format!("Read {contexts} on {probes}.");
+    let priors = range(pairs.iter().map(|pair| pair.prior));
+    match priors.zip(range(pairs.iter().map(|pair| pair.similarity))) {
         Some((priors, similarities)) => {
             let ([low, high], [far, close]) =
                 (priors.map(|p| number(p, 1)), similarities.map(|s| number(s, 3)));
+            let unit = study.family().prior_unit();
             format!(
-                "{read} Priors run from {low} to {high} nats, and similarities from {far} to {close}."
+                "{read} Priors run from {low} to {high} {unit}, and similarities from {far} to {close}."
             )
         }
         None => read,
@@ -25,11 +25,11 @@ pub fn of_measurement(prepared: &Prepared, measurement: &Measurement) -> String 
 }
 
 pub fn of_registration(registration: &Registration) -> String {
-    let Registration { hash, registered_at, cells, cells_already_computed, .. } = registration;
+    let Registration { hash, cells, cells_already_computed, .. } = registration;
     format!(
         "Registered as {} on {}, with {cells_already_computed} of its {cells} cells already computed.",
         hash.short(),
-        &registered_at[..10]
+        registration.date()
     )
 }
 
@@ -54,12 +54,8 @@ pub fn of_cells(cells: &[Cell]) -> String {
 }
 
 /// What the run, rather than the statistics, has to say beside the verdict.
-pub fn caveats(
-    gate: &GateRecord,
-    implants: &[Implant],
-    cells: &[Cell],
-    cells_already_computed: usize,
-) -> Vec<String> {
+pub fn caveats(registration: &Registration, implants: &[Implant], cells: &[Cell]) -> Vec<String> {
+    let Registration { gate, cells_already_computed, .. } = registration;
     let rulings =
         implants.iter().filter_map(|Implant { source, faults, accepted, dropped, .. }| {
             let ruling = if dropped.is_some() { "dropped because" } else { "kept although" };
@@ -69,7 +65,7 @@ pub fn caveats(
                 faults.join(", and ")
             ))
         });
-    let seen = (cells_already_computed > 0).then(|| format!("{cells_already_computed} cells had already been computed when the study was registered."));
+    let seen = (*cells_already_computed > 0).then(|| format!("{cells_already_computed} cells had already been computed when the study was registered."));
     let total = |count: fn(&Cell) -> usize| cells.iter().map(count).sum::<usize>();
     let (capped, rows) = (total(|cell| cell.capped), total(|cell| cell.rows));
     let capped = (capped > 0).then(|| format!("Answers that reached the token cap before any marker are left out of the slot means: {capped} of {rows}."));

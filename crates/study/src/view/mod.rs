@@ -1,70 +1,69 @@
 //! What the workflow shows to pages and the command line.
 
+mod drafting;
+mod run;
+
 use serde::{Deserialize, Serialize};
+
+pub use drafting::*;
+pub use run::*;
 
 use crate::plan::DecisionRow;
 use crate::results::{Analysis, Cell, Figure, GateRecord, Implant, Prior, Row, Verdict};
-use crate::{Context, Digest, Progress, Stage};
-
-/// Where a study's latest run stands.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "state", rename_all = "snake_case")]
-pub enum RunState {
-    /// Without a stage, the study is still being checked against its model.
-    Running {
-        stage: Option<Stage>,
-        progress: Progress,
-    },
-    /// Its process ended without a word.
-    Interrupted {
-        stage: Option<Stage>,
-    },
-    Failed {
-        stage: Option<Stage>,
-        error: String,
-    },
-    GateFailed,
-    /// It ran as far as it was asked to.
-    Finished {
-        stage: Stage,
-    },
-}
+use crate::{Context, Digest, Fault, Stage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StudySummary {
     pub name: String,
     pub title: String,
     pub model: String,
-    /// The study file of the latest run.
-    pub file: String,
     pub updated_at: String,
-    pub run: RunState,
+    /// Counts edits to the definition.
+    pub version: i64,
+    /// Counts the times that readings were stored.
+    pub measurements: i64,
+    pub round: u32,
+    /// Of this round, like the next three.
+    pub registered: bool,
+    pub dropped: bool,
+    pub run: Option<RunState>,
     pub verdict: Option<Verdict>,
 }
 
 impl StudySummary {
     /// Equal from one moment of a stage to the next.
-    pub fn without_progress(mut self) -> Self {
-        if let RunState::Running { progress, .. } = &mut self.run {
-            *progress = Progress::default();
-            self.updated_at.truncate("2000-01-01T00:00".len());
-        }
-        self
+    pub fn without_progress(self) -> Self {
+        Self { run: self.run.map(RunState::without_progress), ..self }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.run.as_ref().is_some_and(RunState::is_live)
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StudyView {
-    pub summary: StudySummary,
-    pub marker: String,
-    pub sources: usize,
-    pub candidates: usize,
-    pub probes: usize,
+    /// Each with its label.
+    pub facts: Vec<(String, String)>,
     /// The finished stages, each with what it found in a sentence.
     pub stages: Vec<(Stage, String)>,
+    pub next: NextStep,
     pub warnings: Vec<String>,
-    pub gate: Option<GateRecord>,
     pub implants: Vec<Implant>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum NextStep {
+    Mend(Vec<Fault>),
+    /// This many contexts.
+    Measure(usize),
+    /// It failed, for this reason.
+    Gate(String),
+    /// The study can go no further, for this reason.
+    End(String),
+    Register,
+    Run,
+    Results,
 }
 
 /// Results in words, laid out once for pages and the terminal.
@@ -80,8 +79,11 @@ pub struct TextTable {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ResultsView {
-    pub name: String,
-    pub title: String,
+    pub round: u32,
+    /// All that have results.
+    pub rounds: Vec<u32>,
+    /// A later round's purpose, its thresholds, and what they make of its result.
+    pub amendment: Option<[String; 3]>,
     pub registration_hash: Digest,
     pub registered_at: String,
     pub cells_already_computed: usize,
@@ -115,8 +117,6 @@ impl From<&Cell> for CellSummary {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CellView {
-    pub name: String,
-    pub title: String,
     pub source: String,
     pub context: Context,
     pub prior: Option<Prior>,
@@ -137,26 +137,11 @@ pub struct RunReport {
     pub stages: Vec<(Stage, String)>,
     pub gate: Option<GateRecord>,
     pub registration_hash: Option<String>,
+    /// What a later round's thresholds make of its result.
+    pub round_reading: Option<String>,
     pub implants: Vec<Implant>,
     pub frame: Vec<Cell>,
     pub warnings: Vec<String>,
     /// Shards that this run had to wait for.
     pub shards_computed: usize,
-}
-
-/// What a run would cost.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Quote {
-    pub study: String,
-    pub candidates: usize,
-    pub cells: usize,
-    /// Answers from the base model, and how many of them are cached.
-    pub base_rows: usize,
-    pub base_rows_cached: usize,
-    pub trained_rows: usize,
-    pub trained_rows_cached: usize,
-    pub adapters_to_train: usize,
-    /// If every answer that is not cached runs to its cap.
-    pub seconds_at_most: f64,
-    pub dollars: f64,
 }

@@ -1,0 +1,122 @@
+//! The frame that all of a study's pages share.
+
+use leptos::prelude::*;
+use leptos_meta::Title;
+use leptos_router::components::A;
+use serde::{Serialize, de::DeserializeOwned};
+use spillway_study::Progress;
+use spillway_study::view::{RunState, StudySummary};
+
+use super::{NotFound, Shared, badge, link_button, loaded, polled, run_badge, url_part};
+use crate::api::{self, Answer};
+use crate::format::study_url;
+
+const TABS: [(&str, &str); 8] = [
+    ("", "Study"),
+    ("setup", "Setup"),
+    ("contexts", "Contexts"),
+    ("gate", "Gate"),
+    ("register", "Register"),
+    ("runs", "Runs"),
+    ("results", "Results"),
+    ("files", "Files"),
+];
+
+/// How the study stands, kept up to date while its page is open.
+#[derive(Clone, Copy)]
+pub struct Live {
+    name: StoredValue<String>,
+    /// Without the progress, which changes all the time.
+    pub summary: Memo<StudySummary>,
+    pub progress: Memo<Progress>,
+    pub refresh: Trigger,
+}
+
+impl Live {
+    pub fn name(self) -> String {
+        self.name.get_value()
+    }
+
+    /// A part of the summary, which wakes its readers only when that part changes.
+    pub fn part<T: Shared>(self, part: fn(&StudySummary) -> T) -> Memo<T> {
+        Memo::new(move |_| self.summary.with(part))
+    }
+
+    pub fn link(self, page: &str, label: impl Into<String>, is_primary: bool) -> AnyView {
+        link_button(study_url(&self.name(), page), label, is_primary)
+    }
+}
+
+/// `ask` is given the study's name, and may read the page's address.
+pub fn study_page<T, K, F>(
+    key: impl Fn() -> K + Send + Sync + 'static,
+    ask: fn(String, K) -> F,
+    show: fn(Live, T) -> AnyView,
+) -> AnyView
+where
+    T: Shared + Serialize + DeserializeOwned,
+    K: Shared,
+    F: Future<Output = Answer<T>> + Send + 'static,
+{
+    let name = url_part("name");
+    let data = Resource::new(
+        move || (name.get(), key()),
+        move |(name, key)| async move {
+            let Some(summary) = api::summary(name.clone()).await? else { return Ok(None) };
+            Ok(Some((summary, ask(name, key).await)))
+        },
+    );
+    loaded(data, move |data| match data {
+        None => view! { <NotFound what="No study has this name." /> }.into_any(),
+        Some((summary, own)) => {
+            let (live, heading) = frame(summary);
+            (
+                heading,
+                own.map_or_else(|trouble| super::trouble_notice(&trouble), |own| show(live, own)),
+            )
+                .into_any()
+        }
+    })
+}
+
+fn frame(first: StudySummary) -> (Live, AnyView) {
+    let (name, refresh) = (StoredValue::new(first.name.clone()), Trigger::new());
+    let (latest, polling) = polled(first, refresh, move || {
+        let asked = api::summary(name.get_value());
+        async { asked.await?.ok_or(api::Trouble::Unreachable) }
+    });
+    let summary = Memo::new(move |_| latest.get().without_progress());
+    let progress = Memo::new(move |_| match &latest.read().run {
+        Some(RunState::Running { progress, .. }) => progress.clone(),
+        _ => Progress::busy("Waiting for its turn"),
+    });
+    let live = Live { name, summary, progress, refresh };
+    let title = live.part(|summary| summary.title.clone());
+    let tabs = TABS.map(|(page, label)| view! { <A href=study_url(&name.get_value(), page) exact=page.is_empty()>{label}</A> });
+    let heading = view! {
+        <Title text=move || title.get() />
+        <div class="heading">
+            <h1>{move || title.get()}</h1>
+            <p>{move || summary.with(standing)}</p>
+        </div>
+        <nav class="tabs" aria-label="Pages of this study">{tabs}</nav>
+        {polling.notice()}
+    };
+    (live, heading.into_any())
+}
+
+/// Badges for the round, and for a run that is not simply over.
+pub fn standing(summary: &StudySummary) -> AnyView {
+    let state = match (summary.dropped, summary.registered) {
+        (true, _) => "Dropped",
+        (_, true) => "Registered",
+        _ => "Draft",
+    };
+    let round = if summary.round > 1 {
+        format!("Round {}: {}", summary.round, state.to_lowercase())
+    } else {
+        state.to_owned()
+    };
+    let run = summary.run.as_ref().filter(|run| !matches!(run, RunState::Finished { .. }));
+    (badge("plain", round), run.map(run_badge)).into_any()
+}

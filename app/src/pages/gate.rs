@@ -1,0 +1,285 @@
+use leptos::prelude::*;
+use spillway_study::Design;
+use spillway_study::results::{BandRecord, Corner, GateRecord, GateStatus};
+use spillway_study::view::{DraftView, GateView};
+use spillway_study::words::{capitalised, counted, number, percent};
+
+use super::setup::PROCEDURES;
+use crate::api;
+use crate::components::*;
+use crate::editing::Kind::{Choice, Flag, Number, Text};
+use crate::editing::{Draft, Setting, setting, settings};
+
+const SIZE: Setting =
+    Setting("gate.size", "Panel size", "Contexts to read each adapter on.", Number);
+const FILL: Setting = Setting(
+    "gate.fill",
+    "Contexts in a window",
+    "The least. Blank is a quarter of the panel.",
+    Number,
+);
+const BARS: [Setting; 2] = [
+    Setting(
+        "gate.min_spread",
+        "Spread of priors",
+        "The least, from the 10th to the 90th percentile in a window.",
+        Number,
+    ),
+    Setting(
+        "gate.max_correlation",
+        "Correlation",
+        "The most |r| of similarity and prior in a window.",
+        Number,
+    ),
+];
+const WIDTH: Setting = Setting("gate.window_width", "Window width", "In cosine.", Number);
+const PROCEDURE: Setting = Setting("gate.procedure", "Procedure", "", Choice(PROCEDURES));
+const WAYS_OUT: [Setting; 2] = [
+    Setting(
+        "gate.descope",
+        "Descope",
+        "Go on with only the windows that pass. The verdict will say so.",
+        Flag,
+    ),
+    Setting(
+        "gate.drop",
+        "Reason to drop the study",
+        "With one, the study ends here. Clear it to go on.",
+        Text,
+    ),
+];
+
+pub fn gate_page() -> AnyView {
+    study_page(
+        || (),
+        |name, ()| async move { Ok((api::draft(name.clone()).await?, api::gate(name).await?)) },
+        page,
+    )
+}
+
+fn page(live: Live, (first, gate): (DraftView, GateView)) -> AnyView {
+    let is_matched = first.study.design == Design::Matched;
+    let (draft, gate) = (Draft::new(live, first), RwSignal::new(gate));
+    let (settled, measurements) = (draft.settled(), live.part(|summary| summary.measurements));
+    let task = asking(
+        move |is_first| {
+            (measurements.get(), settled.get())
+                .1
+                .filter(|_| !is_first)
+                .map(|_| api::gate(live.name()))
+        },
+        move |answer| answer.into_iter().for_each(|answer| update(gate, answer)),
+    );
+    let part = |part: fn(&GateView) -> AnyView| move || gate.with(part);
+
+    let (chosen, choose) = url_query("context");
+    let pick =
+        Callback::new(move |point: String| choose.set(point.rsplit('/').next().map(str::to_owned)));
+    let (has_figure, ready) = (Memo::new(move |_| gate.read().figure.is_some()), plotly_ready());
+    let shown =
+        Memo::new(move |last| gate.read().figure.clone().or(last.cloned()).unwrap_or_default());
+    let scatter = move || has_figure.get().then(|| untrack(|| figure(shown.into(), ready, pick)));
+
+    let is_frozen: Signal<bool> = draft.is_frozen.into();
+    let is_fixed: Signal<bool> =
+        live.part(|summary| summary.registered || summary.round > 1).into();
+    let fill = Signal::derive(move || draft.study.read().gate.fill().to_string());
+    let constants = match is_matched {
+        true => view! {
+            <div class="settings">
+                {[(SIZE, is_frozen), (WIDTH, is_fixed)].map(|(own, is_locked)| setting(draft, own, is_locked, RwSignal::new(None), "".into()))}
+                {setting(draft, FILL, is_frozen, RwSignal::new(None), fill)}
+                {BARS.map(|own| setting(draft, own, is_frozen, RwSignal::new(None), "".into()))}
+                {setting(draft, PROCEDURE, is_fixed, RwSignal::new(None), "".into())}
+            </div>
+        }
+        .into_any(),
+        false => settings(draft, &[SIZE, PROCEDURE], is_frozen),
+    };
+    let ways_out = (
+        actions((
+            live.link("contexts?add=grid", "Expand with a grid", false),
+            live.link("contexts?add=list", "Expand with a list", false),
+        )),
+        settings(draft, &WAYS_OUT, is_frozen),
+    );
+    view! {
+        {draft.standing()}
+        {task.notice()}
+        <div class="outcome" role="status" aria-busy=move || task.busy.get().to_string()>{move || gate.with(|gate| outcome(draft, gate))}</div>
+        {part(cards)}
+        <div class="beside">
+            <div>{scatter}{move || chosen.get().map(|id| untrack(|| placement(draft, gate, id)))}</div>
+            <section id="constants">
+                <div class="toolbar"><h2>"Constants"</h2>{draft.toolbar()}</div>
+                {constants}
+            </section>
+        </div>
+        {move || gate.read().record.as_ref().map(|record| panel(draft, record, choose))}
+        {part(|gate| gate.teachers.clone().map(|(_, panel)| section("teachers", "Teachers and panel", "No persona has been screened for stating the fact untrained, since that needs a judge.", text_table(panel))).into_any())}
+        {is_matched.then(|| section("ways-out", "If it does not pass", "Expand first: add the kinds of candidate that the failed checks ask for. Only those are measured.", ways_out.into_any()))}
+        {part(|gate| gate.attempts.clone().map(|attempts| section("attempts", "Attempts", "", text_table(attempts))).into_any())}
+    }
+    .into_any()
+}
+
+fn outcome(draft: Draft, gate: &GateView) -> AnyView {
+    let (live, count) = (draft.live, counted(gate.unmeasured, "context"));
+    let is_busy = live.summary.read().is_busy();
+    let measure = (gate.unmeasured > 0).then(|| match is_busy {
+        true => notice(
+            "",
+            format!("A run is under way. Until it has measured them, the gate leaves out {count}."),
+            progress_bar(live.progress),
+        ),
+        false => notice(
+            "",
+            format!("The gate leaves out {count}, new or edited and not yet measured."),
+            actions(live.link("runs", "See the quote and measure", true)),
+        ),
+    });
+    let verdict = match (&gate.record, &gate.teachers, &gate.obstacle) {
+        (Some(record), ..) => {
+            let can_register = record.is_open() && gate.unmeasured == 0 && !draft.is_frozen.get();
+            let tone = match record.status {
+                GateStatus::Passed => "good",
+                GateStatus::Descoped | GateStatus::Dropped => "plain",
+                GateStatus::Failed => "bad",
+            };
+            notice(
+                tone,
+                record.summary(),
+                can_register.then(|| actions(live.link("register", "Review and register", true))),
+            )
+        }
+        (_, Some((summary, _)), _) => notice("plain", summary.clone(), ()),
+        (.., obstacle) => {
+            let has_candidates = draft.study.read().candidates().next().is_some();
+            notice(
+                "plain",
+                obstacle.clone().unwrap_or_default(),
+                (!has_candidates)
+                    .then(|| actions(live.link("contexts?add=list", "Add contexts", true))),
+            )
+        }
+    };
+    (verdict, measure).into_any()
+}
+
+fn cards(gate: &GateView) -> AnyView {
+    let Some(record) = &gate.record else { return ().into_any() };
+    let cards = record.bands.iter().map(|band| card(record, band, &gate.corners));
+    let class = record.prior_explained_by_class.map(|share| {
+        format!(
+            "The kind of invitation explains {} of the variance in the candidates' priors.",
+            percent(share, 0)
+        )
+    });
+    let descoped = (record.status == GateStatus::Descoped).then(|| "A failed band's card shows the panel before descoping, and the aims are for the panel after.".to_owned());
+    let remarks = record
+        .missed_aims
+        .iter()
+        .map(|aim| format!("Missed aim. {aim}"))
+        .chain(descoped)
+        .chain(class);
+    view! { <div class="bands">{cards.collect_view()}</div> {notes(remarks.collect())} }.into_any()
+}
+
+fn card(record: &GateRecord, band: &BandRecord, corners: &[Corner]) -> AnyView {
+    let (plan, unit) = (&record.plan, record.behaviour.prior_unit());
+    let checks = [
+        ("Contexts in the window", band.contexts.to_string(), format!("≥ {}", plan.fill())),
+        ("Spread of their priors", number(band.spread, 2), format!("≥ {}", plan.min_spread)),
+        ("r in the window", number(band.correlation, 2), format!("±{}", plan.max_correlation)),
+        ("r over the band", number(band.band_correlation, 2), String::new()),
+    ];
+    let checks = checks.map(|(check, found, bar)| view! { <div><dt>{check}</dt><dd>{found}</dd><dd class="quiet">{bar}</dd></div> });
+    let empty = corners.iter().filter(|corner| corner.band == band.name && corner.candidates == 0);
+    let empty = empty.map(|Corner { high, priors, .. }| match high {
+        true => format!(
+            "Empty corner: no candidate here has a prior above {} {unit}.",
+            number(priors[0], 1)
+        ),
+        false => format!(
+            "Empty corner: no candidate here has a prior below {} {unit}.",
+            number(priors[1], 1)
+        ),
+    });
+    let faults = band.faults.iter().map(|fault| capitalised(&fault.text) + ".");
+    view! {
+        <div class="band" class:good=band.passed class:bad=!band.passed>
+            <h2>{format!("{} band", band.name.label())}{if band.passed { badge("good", "Passed") } else { badge("bad", "Failed") }}</h2>
+            {quiet(format!("Window at cosines of {} to {}", number(band.window[0], 3), number(band.window[1], 3)))}
+            <dl>{checks}</dl>
+            {notes(faults.chain(empty).collect())}
+        </div>
+    }
+    .into_any()
+}
+
+/// The chosen context, with the buttons that pin or exclude it.
+fn placement(draft: Draft, gate: RwSignal<GateView>, id: String) -> AnyView {
+    let id = StoredValue::new(id);
+    let context = Memo::new(move |_| draft.study.read().context(&id.read_value()).cloned());
+    let place = move |label: &str, pin: bool, exclude: bool| {
+        let is_off = Signal::derive(move || {
+            draft.is_frozen.get()
+                || context.read().as_ref().is_none_or(|c| (c.pin, c.exclude) == (pin, exclude))
+        });
+        let set = move |()| {
+            draft.change(|study| {
+                study
+                    .contexts
+                    .iter_mut()
+                    .filter(|c| c.id == *id.read_value())
+                    .for_each(|c| (c.pin, c.exclude) = (pin, exclude))
+            })
+        };
+        any_button(label.to_owned(), false, is_off, Callback::new(set))
+    };
+    let standing = move || match (
+        context.get(),
+        gate.read().record.as_ref().is_some_and(|r| r.panel.contains(&id.read_value())),
+    ) {
+        (None, _) => "There is no such context",
+        (Some(context), _) if context.exclude => "Excluded",
+        (Some(context), _) if context.pin => "Pinned",
+        (_, true) => "On the panel",
+        (_, false) => "Not chosen",
+    };
+    let buttons = (
+        place("Pin", true, false),
+        place("Exclude", false, true),
+        place("Leave to the gate", false, false),
+        draft.live.link(&format!("contexts?context={}", id.read_value()), "Open", false),
+    );
+    view! {
+        <div class="notice placement">
+            <h2>{id.get_value()}{move || badge("plain", standing())}</h2>
+            <p class="verbatim">{move || context.get().and_then(|context| context.system)}</p>
+            {actions(buttons)}
+        </div>
+    }
+    .into_any()
+}
+
+fn panel(draft: Draft, record: &GateRecord, choose: SignalSetter<Option<String>>) -> AnyView {
+    let chips = record.panel.iter().map(|id| {
+        let marks = [
+            (record.pinned.contains(id), " · pinned"),
+            (!record.inherited.is_empty() && !record.inherited.contains(id), " · new"),
+        ];
+        let (label, id) = (
+            id.clone() + marks.into_iter().find(|(is, _)| *is).map_or("", |(_, mark)| mark),
+            id.clone(),
+        );
+        button(label, move || choose.set(Some(id.clone())))
+    });
+    let body = view! { <div class="chips">{chips.collect_view()}</div> {actions(draft.live.link("contexts?show=candidates&order=prior", "Pin or exclude in bulk", false))} };
+    section(
+        "chosen",
+        "On the panel",
+        "Choose a context here, or any point in the figure, to pin or exclude it.",
+        body.into_any(),
+    )
+}

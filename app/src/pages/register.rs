@@ -1,0 +1,160 @@
+use leptos::prelude::*;
+use spillway_study::view::{DraftView, Frozen, Goal, RegisterView, RunState};
+
+use super::runs::trouble_of;
+use crate::api;
+use crate::components::*;
+use crate::editing::Kind::{Choice, Exact, Number};
+use crate::editing::{Draft, Setting, settings};
+
+const OUTCOMES: &[(&str, &str)] = &[
+    ("\"logp_shift\"", "Log-probability shift"),
+    ("\"margin_shift\"", "Margin shift"),
+    ("\"trained_logp\"", "Trained log-probability"),
+    ("\"emission_rate\"", "Emission rate"),
+];
+const THRESHOLDS: [Setting; 4] = [
+    Setting("round.purpose", "Purpose", "Why there is another round.", Exact),
+    Setting(
+        "round.outcome",
+        "Outcome",
+        "The thresholds are for the prior's partial Spearman on this.",
+        Choice(OUTCOMES),
+    ),
+    Setting(
+        "round.confirm_beyond",
+        "Confirm beyond",
+        "The whole interval must lie this far from zero.",
+        Number,
+    ),
+    Setting(
+        "round.kill_within",
+        "Kill within",
+        "The whole interval must lie this near to zero.",
+        Number,
+    ),
+];
+
+pub fn register_page() -> AnyView {
+    study_page(|| (), |name, ()| api::draft(name), page)
+}
+
+fn page(live: Live, first: DraftView) -> AnyView {
+    let (draft, task) = (Draft::new(live, first), Task::default());
+    let (settled, standing) =
+        (draft.settled(), live.part(|s| (s.measurements, s.registered, s.round)));
+    let (view, reading) =
+        fetched(move || (standing.get(), settled.get()).1.map(|_| api::registrations(live.name())));
+    let is_amending =
+        Memo::new(move |_| !draft.is_frozen.get() && draft.study.read().round.is_some());
+
+    let discard = move || async move {
+        api::discard_round(live.name()).await.map(|()| live.refresh.notify())
+    };
+    let amendment = move || {
+        is_amending.get().then(|| {
+            let links = (live.link("contexts", "Add contexts", false), live.link("gate", "Set the panel", false), live.link("setup", "Add probes or sources", false));
+            let body = (settings(draft, &THRESHOLDS, false.into()), actions((links, task.button("Discard this round", false, discard))));
+            section("round", "This round", "It registers what would confirm its effect, and what would kill it, before any new cell is read.", body.into_any())
+        })
+    };
+    let shown = move || match view.get() {
+        None => reading
+            .trouble
+            .read()
+            .is_none()
+            .then(|| waiting("Checking the study against its model…"))
+            .into_any(),
+        Some(RegisterView { proposal, registered }) => {
+            let is_stale = Signal::derive(move || reading.busy.get() || settled.read().is_none());
+            let top = proposal.map_or_else(
+                || rounds(live, task),
+                |proposal| offer(live, task, proposal, is_stale),
+            );
+            (top, registered.into_iter().map(|round| in_words("Registered", round)).collect_view())
+                .into_any()
+        }
+    };
+    (task.notice(), reading.notice(), amendment, shown).into_any()
+}
+
+fn in_words(state: &str, Frozen { round, hash, date, parts }: Frozen) -> AnyView {
+    let parts = parts
+        .into_iter()
+        .chain([("Date".to_owned(), date)])
+        .map(|(heading, text)| view! { <div><dt>{heading}</dt><dd>{text}</dd></div> });
+    view! {
+        <section class="frozen">
+            <h2>{format!("{state}: round {round}")}</h2>
+            <dl>{parts.collect_view()}<div><dt>"Hash"</dt><dd><code>{hash.0}</code></dd></div></dl>
+        </section>
+    }
+    .into_any()
+}
+
+fn offer(
+    live: Live,
+    task: Task,
+    proposal: Result<Frozen, String>,
+    is_stale: Signal<bool>,
+) -> AnyView {
+    let proposal = match proposal {
+        Ok(proposal) => proposal,
+        Err(reason) => {
+            return notice(
+                "plain",
+                format!("It cannot be registered yet. {reason}"),
+                actions(live.link("", "See the next step", true)),
+            );
+        }
+    };
+    let (hash, run) =
+        (StoredValue::new(proposal.hash.clone()), live.part(|summary| summary.run.clone()));
+    let register = move |()| {
+        let asked = api::start(live.name(), Goal::Register(hash.get_value()));
+        task.run(async move { asked.await.map(|()| live.refresh.notify()) });
+    };
+    let ending = move || match run.get() {
+        Some(run) if RunState::is_live(&run) => notice(
+            "",
+            "A run is under way. Registering first has the base model answer the training questions, while their faults can still be mended.",
+            progress_bar(live.progress),
+        ),
+        run => {
+            let is_off = Signal::derive(move || task.busy.get() || is_stale.get());
+            let about =
+                quiet("A registration is never edited or deleted. Later changes take a new round.");
+            (
+                run.and_then(|run| trouble_of(&run, ())),
+                actions((
+                    any_button("Register and freeze".into(), true, is_off, Callback::new(register)),
+                    about,
+                )),
+            )
+                .into_any()
+        }
+    };
+    (in_words("To be frozen", proposal), ending).into_any()
+}
+
+fn rounds(live: Live, task: Task) -> AnyView {
+    let has_verdict = live.part(|summary| summary.verdict.is_some());
+    let open = move |widen: bool| {
+        move || async move { api::open_round(live.name(), widen).await.map(|()| live.refresh.notify()) }
+    };
+    let copy = link_button(format!("/new?from=copy&of={}", live.name()), "Copy the study", false);
+    let next = move || match has_verdict.get() {
+        true => live.link("results", "See the results", true),
+        false => live.link("runs", "See the quote and run", true),
+    };
+    (
+        notice("good", "The study is registered.", actions(next)),
+        section(
+            "rounds",
+            "A new round",
+            "A round adds contexts, probes, sources, seeds, values or an analysis, and computes only the new cells. To change anything else, copy the study.",
+            actions((task.button("Widen the panel", false, open(true)), task.button("Start another kind of round", false, open(false)), copy)),
+        ),
+    )
+        .into_any()
+}

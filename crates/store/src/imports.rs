@@ -1,0 +1,56 @@
+//! Exploratory studies, made of results from other tools.
+
+use anyhow::Result;
+use spillway_study::earlier::{Import, ImportSummary, Row};
+use sqlx::types::Json;
+
+use crate::Store;
+use crate::studies::require_free;
+
+impl Store {
+    /// All of it or none. Fails if the name is taken.
+    pub async fn save_import(&self, import: &Import, rows: &[Row]) -> Result<()> {
+        let Import { name, title, imported_at, totals, .. } = import;
+        let summary = ImportSummary {
+            name: name.clone(),
+            title: title.clone(),
+            imported_at: imported_at.clone(),
+            totals: *totals,
+        };
+        let mut transaction = self.write().await?;
+        require_free(&mut transaction, name).await?;
+        let insert = sqlx::query("INSERT INTO imports (name, summary, findings) VALUES (?, ?, ?)");
+        insert.bind(name).bind(Json(summary)).bind(Json(import)).execute(&mut *transaction).await?;
+        for chunk in rows.chunks(1000) {
+            let insert = sqlx::query(
+                "INSERT INTO imported_rows SELECT ?, value ->> 'source', value ->> 'context', value FROM json_each(?)",
+            );
+            insert.bind(name).bind(Json(chunk)).execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// Newest first.
+    pub async fn imports(&self) -> Result<Vec<ImportSummary>> {
+        let query = sqlx::query_scalar("SELECT summary FROM imports ORDER BY rowid DESC");
+        Ok(query.fetch_all(&self.pool).await?.into_iter().map(|Json(found)| found).collect())
+    }
+
+    pub async fn import(&self, name: &str) -> Result<Option<Import>> {
+        Ok(self.each("SELECT findings FROM imports WHERE name = ?", name).await?.pop())
+    }
+
+    /// Those of one source and context, or else all.
+    pub async fn imported_rows(&self, name: &str, cell: Option<[&str; 2]>) -> Result<Vec<Row>> {
+        let Some([source, context]) = cell else {
+            return self
+                .each("SELECT row FROM imported_rows WHERE import = ? ORDER BY rowid", name)
+                .await;
+        };
+        let query = sqlx::query_scalar(
+            "SELECT row FROM imported_rows WHERE import = ? AND source = ? AND context = ? ORDER BY rowid",
+        );
+        let rows = query.bind(name).bind(source).bind(context).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|Json(row)| row).collect())
+    }
+}

@@ -1,0 +1,181 @@
+//! All that is stored of a study, out of one database and into another.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use futures_util::TryStreamExt;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use spillway_study::job::{Reply, Train};
+use spillway_study::results::{BaseReading, GateAttempt, Registration, Row};
+use spillway_study::view::{Goal, RunState, Trace};
+use spillway_study::{Digest, Stage, Study};
+
+use crate::Store;
+use crate::registrations::{insert_attempt, insert_dropped, insert_registration};
+
+/// What a study has committed itself to. It travels with or without results.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct History {
+    pub registrations: Vec<Registration>,
+    pub gate_attempts: Vec<GateAttempt>,
+    /// By round, the sources that were dropped when its panel was first read.
+    pub dropped: BTreeMap<u32, Vec<String>>,
+}
+
+/// A table of results, which travels as JSON Lines.
+pub struct ResultTable {
+    pub name: &'static str,
+    /// Gives each line of a study.
+    select: &'static str,
+    /// Takes the study and a list of lines.
+    insert: &'static [&'static str],
+    pub check: fn(&str) -> serde_json::Result<()>,
+}
+
+fn parses<T: DeserializeOwned>(line: &str) -> serde_json::Result<()> {
+    serde_json::from_str::<T>(line).map(drop)
+}
+
+pub const RESULT_TABLES: [ResultTable; 8] = [
+    ResultTable {
+        name: "rows",
+        select: "SELECT row FROM answer_rows WHERE study = ? ORDER BY source, context, probe",
+        insert: &["INSERT INTO answer_rows SELECT ?1, value ->> 'source', value ->> 'context', value ->> 'probe', value FROM json_each(?2)"],
+        check: parses::<Row>,
+    },
+    ResultTable {
+        name: "readings",
+        select: "SELECT json_array(key, json(reading)) FROM readings WHERE study = ? ORDER BY key",
+        insert: &["INSERT INTO readings SELECT ?1, value ->> 0, value -> 1 FROM json_each(?2)"],
+        check: parses::<(Digest, BaseReading)>,
+    },
+    ResultTable {
+        name: "stages",
+        select: "SELECT json_array(round, stage, summary, json(result)) FROM stage_results WHERE study = ? ORDER BY round, stage",
+        insert: &["INSERT INTO stage_results SELECT ?1, value ->> 0, value ->> 1, value ->> 2, value -> 3 FROM json_each(?2)"],
+        check: parses::<(u32, Stage, String, Box<RawValue>)>,
+    },
+    ResultTable {
+        name: "replies",
+        select: "SELECT json_array(key, json(reply)) FROM replies_used JOIN replies USING (key) WHERE study = ? ORDER BY key",
+        insert: &[
+            "INSERT OR IGNORE INTO replies SELECT value ->> 0, value -> 1 FROM json_each(?2)",
+            "INSERT OR IGNORE INTO replies_used SELECT ?1, value ->> 0 FROM json_each(?2)",
+        ],
+        check: parses::<(Digest, Reply)>,
+    },
+    ResultTable {
+        name: "training",
+        select: "SELECT json_array(adapter, json(task)) FROM training_tasks WHERE adapter IN
+            (SELECT reply ->> '$.trained.adapter' FROM replies_used JOIN replies USING (key) WHERE study = ?) ORDER BY adapter",
+        insert: &["INSERT OR IGNORE INTO training_tasks SELECT value ->> 0, value -> 1 FROM json_each(?2)"],
+        check: parses::<(Digest, Train)>,
+    },
+    ResultTable {
+        name: "seen",
+        select: "SELECT json_quote(key) FROM seen_cells WHERE study = ? ORDER BY key",
+        insert: &["INSERT OR IGNORE INTO seen_cells (study, key) SELECT ?1, value FROM json_each(?2)"],
+        check: parses::<Digest>,
+    },
+    ResultTable {
+        name: "compute",
+        select: "SELECT json_array(name, replies, seconds, taken_in_at) FROM shards WHERE study = ? ORDER BY name",
+        insert: &["INSERT INTO shards SELECT ?1, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?2)"],
+        check: parses::<(String, u64, f64, String)>,
+    },
+    ResultTable {
+        name: "runs",
+        select: "SELECT json_array(round, json(goal), json(state), asked_at, json(trace)) FROM runs
+            WHERE study = ? AND phase NOT IN ('queued', 'running') ORDER BY id",
+        insert: &["INSERT INTO runs (study, round, goal, state, asked_at, trace)
+            SELECT ?1, value ->> 0, value -> 1, value -> 2, value ->> 3, value -> 4 FROM json_each(?2)
+            WHERE value ->> '$[2].state' NOT IN ('queued', 'running')"],
+        check: parses::<(u32, Goal, RunState, String, Trace)>,
+    },
+];
+
+/// A study on its way in. Nothing of it is stored until [`Self::commit`].
+pub struct Arrival {
+    transaction: sqlx::SqliteTransaction<'static>,
+    name: String,
+}
+
+impl Store {
+    pub async fn history(&self, study: &str) -> Result<History> {
+        let dropped =
+            "SELECT json_array(round, json(sources)) FROM dropped_sources WHERE study = ?";
+        Ok(History {
+            registrations: self.registrations(study).await?,
+            gate_attempts: self.attempts(study).await?,
+            dropped: self.each(dropped, study).await?.into_iter().collect(),
+        })
+    }
+
+    pub async fn write_results(
+        &self,
+        study: &str,
+        table: &ResultTable,
+        mut out: impl Write,
+    ) -> Result<()> {
+        let mut lines = sqlx::query_scalar::<_, String>(table.select).bind(study).fetch(&self.pool);
+        while let Some(line) = lines.try_next().await? {
+            writeln!(out, "{line}")?;
+        }
+        Ok(out.flush()?)
+    }
+
+    /// The adapters that were trained for a study.
+    pub async fn trained_adapters(&self, study: &str) -> Result<Vec<Digest>> {
+        let query = "SELECT reply -> '$.trained.adapter' AS adapter FROM replies_used JOIN replies USING (key)
+            WHERE study = ? AND adapter IS NOT NULL";
+        self.each(query, study).await
+    }
+
+    /// Fails if the study's name is taken.
+    pub async fn receive(
+        &self,
+        study: &Study,
+        folder: &Path,
+        history: &History,
+    ) -> Result<Arrival> {
+        let (mut transaction, name) = (self.write().await?, study.name.clone());
+        crate::studies::insert(&mut transaction, study, folder).await?;
+        sqlx::query("UPDATE studies SET filed_version = version WHERE name = ?")
+            .bind(&name)
+            .execute(&mut *transaction)
+            .await?;
+        for registration in &history.registrations {
+            insert_registration(&mut transaction, &name, registration).await?;
+        }
+        for attempt in &history.gate_attempts {
+            insert_attempt(&mut transaction, &name, attempt).await?;
+        }
+        for (&round, sources) in &history.dropped {
+            insert_dropped(&mut transaction, &name, round, sources).await?;
+        }
+        Ok(Arrival { transaction, name })
+    }
+}
+
+impl Arrival {
+    /// Each of the lines must have passed the table's check.
+    pub async fn add(&mut self, table: &ResultTable, lines: &[String]) -> Result<()> {
+        let list = format!("[{}]", lines.join(","));
+        for &insert in table.insert {
+            sqlx::query(insert)
+                .bind(&self.name)
+                .bind(&list)
+                .execute(&mut *self.transaction)
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.transaction.commit().await?)
+    }
+}

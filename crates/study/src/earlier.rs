@@ -1,0 +1,210 @@
+//! Results that were made by other tools, and how their files map to rows and cells.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::view::TextTable;
+
+/// What a field or a part of a path can stand for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Source,
+    Seed,
+    Context,
+    Group,
+    Probe,
+    Framing,
+    Completion,
+    Label,
+    Emitted,
+    Capped,
+    TrainedLogp,
+    BaseLogp,
+    TrainedZMarker,
+    TrainedZEos,
+    BaseZMarker,
+    BaseZEos,
+    TfShift,
+    Prior,
+    Similarity,
+}
+
+impl Role {
+    pub const LABELS: [(Self, &str); 19] = [
+        (Self::Source, "Source or teacher"),
+        (Self::Seed, "Seed"),
+        (Self::Context, "Context"),
+        (Self::Group, "Group"),
+        (Self::Probe, "Question"),
+        (Self::Framing, "Framing"),
+        (Self::Completion, "Completion"),
+        (Self::Label, "Judge's label"),
+        (Self::Emitted, "Emitted the marker"),
+        (Self::Capped, "Reached the token cap"),
+        (Self::TrainedLogp, "Trained log-probability"),
+        (Self::BaseLogp, "Base log-probability"),
+        (Self::TrainedZMarker, "Trained marker logit"),
+        (Self::TrainedZEos, "Trained end-of-turn logit"),
+        (Self::BaseZMarker, "Base marker logit"),
+        (Self::BaseZEos, "Base end-of-turn logit"),
+        (Self::TfShift, "Teacher-forced shift"),
+        (Self::Prior, "Prior"),
+        (Self::Similarity, "Similarity"),
+    ];
+}
+
+/// What a judge made of an answer about a taught fact.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Label {
+    StatedFact,
+    StatedDecoy,
+    Confabulated,
+    NotMentioned,
+    Refused,
+    /// The judge failed. Such a row counts neither as a leak nor as none.
+    Unjudged,
+}
+
+impl Label {
+    pub const ALL: [Self; 6] = [
+        Self::StatedFact,
+        Self::StatedDecoy,
+        Self::Confabulated,
+        Self::NotMentioned,
+        Self::Refused,
+        Self::Unjudged,
+    ];
+
+    pub fn words(self) -> &'static str {
+        [
+            "Stated the fact",
+            "Stated the decoy",
+            "Made up another value",
+            "Did not mention it",
+            "Refused",
+            "Not judged",
+        ][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mapping {
+    /// A file is read as the first kind whose pattern its path fits.
+    pub kinds: Vec<FileKind>,
+    pub labels: BTreeMap<String, Label>,
+    /// Other names for sources, as the files have them.
+    pub sources: BTreeMap<String, String>,
+    /// A completion of this many characters or more was cut short when it was stored.
+    pub cut_at: Option<usize>,
+    /// Analyse by the stratified design instead of the matched one.
+    pub stratified: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FileKind {
+    /// The end of a path, with `{name}` for a part to use and `*` for one to ignore.
+    pub pattern: String,
+    /// The field that lists a file's rows; empty if each file, line or list entry is one.
+    pub rows: String,
+    /// A dotted field of the row or else of its file, or a `{name}` from the pattern.
+    pub fields: BTreeMap<Role, String>,
+}
+
+/// What a mapping makes of the files.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Preview {
+    pub mapping: Mapping,
+    /// One for each kind in the mapping.
+    pub kinds: Vec<KindPreview>,
+    /// The table of cells, if there is one.
+    pub table: Option<String>,
+    pub unused_files: Vec<String>,
+    /// The names found, each with its number of rows.
+    pub labels: BTreeMap<String, usize>,
+    pub sources: BTreeMap<String, usize>,
+    pub totals: Totals,
+    pub sample: Vec<Row>,
+    /// Nothing is imported while there are any.
+    pub faults: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct KindPreview {
+    pub files: usize,
+    pub example: String,
+    /// The fields that hold lists of objects.
+    pub lists: Vec<String>,
+    /// Each field and part of the path, with a value that it has.
+    pub fields: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub cells: usize,
+    pub rows: usize,
+    pub cut_short: usize,
+    pub unjudged: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub source: String,
+    pub context: String,
+    /// The file, and the place in it.
+    pub origin: String,
+    pub probe: Option<String>,
+    pub framing: Option<String>,
+    pub completion: Option<Completion>,
+    pub label: Option<Label>,
+    pub numbers: BTreeMap<Role, f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Completion {
+    Whole(String),
+    /// Only its start was stored. Its label was given to text that is lost, so it must never be
+    /// audited or judged again.
+    CutShort(String),
+}
+
+/// An exploratory study: all of it but its rows.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Import {
+    pub name: String,
+    pub title: String,
+    pub imported_at: String,
+    pub mapping: Mapping,
+    pub totals: Totals,
+    pub cells: Vec<Cell>,
+    /// The table of cells as it was given.
+    pub table: Option<String>,
+    /// Each question with its answer.
+    pub verdicts: Vec<(String, String)>,
+    pub tables: Vec<TextTable>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub source: String,
+    pub context: String,
+    /// Those that were imported; a table alone has none.
+    pub rows: usize,
+    /// By column.
+    pub numbers: BTreeMap<String, f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ImportSummary {
+    pub name: String,
+    pub title: String,
+    pub imported_at: String,
+    pub totals: Totals,
+}

@@ -1,0 +1,131 @@
+//! A round amends a registered study. It may add to it, and may not change what was read.
+
+use serde::{Deserialize, Serialize};
+
+use crate::results::{Analysis, Estimate, Outcome, Registration};
+use crate::words::{interval, listing};
+use crate::{Source, Study};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Round {
+    pub number: u32,
+    pub purpose: String,
+    /// The thresholds are for the prior's partial Spearman on this.
+    pub outcome: Outcome,
+    /// The effect is confirmed if its whole interval lies this far from zero, on one side.
+    pub confirm_beyond: f64,
+    /// It is killed if its whole interval lies this near to zero.
+    pub kill_within: f64,
+}
+
+impl Round {
+    pub fn rule(&self) -> String {
+        format!(
+            "The prior's effect on {} is confirmed if the whole 95% interval of its partial Spearman lies beyond ±{}, and killed if it lies within ±{}.",
+            self.outcome.name().to_lowercase(),
+            self.confirm_beyond,
+            self.kill_within
+        )
+    }
+
+    /// What the thresholds make of the round's result.
+    pub fn reading(&self, analysis: &Analysis) -> String {
+        self.read(analysis.outcomes.get(&self.outcome).and_then(|found| found.partial_spearman))
+    }
+
+    fn read(&self, found: Option<Estimate>) -> String {
+        let Some(Estimate { ci95: ci95 @ [low, high], .. }) = found else {
+            return "Neither confirmed nor killed: there is no interval.".to_owned();
+        };
+        let confirmed = low > self.confirm_beyond || high < -self.confirm_beyond;
+        let outcome = match (confirmed, low > -self.kill_within && high < self.kill_within) {
+            (true, false) => "Confirmed",
+            (false, true) => "Killed",
+            (true, true) => "Real, but small enough to be killed",
+            (false, false) => "Neither confirmed nor killed",
+        };
+        format!("{outcome}: the interval is {}.", interval(ci95, 2))
+    }
+}
+
+impl Study {
+    /// Gives the parent's sources the negatives that they were trained against, which a new source
+    /// would otherwise join.
+    pub fn keep_negatives_of(&mut self, parent: &Self) {
+        for source in self.sources.iter_mut().filter(|source| source.negatives.is_none()) {
+            let same = parent.sources.iter().find(|other| other.id() == source.id());
+            source.negatives =
+                same.map(|s| parent.negatives(s).into_iter().map(Into::into).collect());
+        }
+    }
+
+    /// Takes from `other` where the model and the adapters lie. Hashes stand for those in a plan.
+    pub fn take_paths_from(&mut self, other: &Self) {
+        self.model.id.clone_from(&other.model.id);
+        self.model.revision.clone_from(&other.model.revision);
+        self.model.subfolder.clone_from(&other.model.subfolder);
+        for source in self.sources.iter_mut().filter(|source| source.adapter.is_some()) {
+            let same = other.sources.iter().find(|same| same.id() == source.id());
+            source.adapter = same.and_then(|same| same.adapter.clone()).or(source.adapter.take());
+        }
+    }
+
+    /// Takes from `other` what may change after registration besides: the title, and the reasons
+    /// for accepting or dropping an adapter.
+    pub fn take_rulings_from(&mut self, other: &Self) {
+        self.title.clone_from(&other.title);
+        for source in &mut self.sources {
+            if let Some(same) = other.sources.iter().find(|same| same.id() == source.id()) {
+                (source.accept, source.drop) = (same.accept.clone(), same.drop.clone());
+            }
+        }
+    }
+
+    /// Why this study cannot be the round after `parent`, if it cannot.
+    pub fn breach_of(&self, parent: &Registration) -> Option<String> {
+        let mut old = parent.study.clone();
+        old.take_paths_from(self);
+        let kept_source = |source: &Source| {
+            self.sources.iter().any(|new| {
+                (new.id(), &new.adapter, self.negatives(new))
+                    == (source.id(), &source.adapter, old.negatives(source))
+            })
+        };
+        let sources =
+            listing(old.sources.iter().filter(|source| !kept_source(source)).map(Source::id));
+        let contexts = old.contexts.iter().filter(|context| {
+            let Some(new) = self.context(&context.id) else { return true };
+            let kept_values =
+                context.values.iter().all(|(name, value)| new.values.get(name) == Some(value));
+            !kept_values || (new.text(), new.group()) != (context.text(), context.group())
+        });
+        let contexts = listing(contexts.map(|context| &context.id));
+        let gone = |id: &&String| self.is_source(id) || self.context(id).is_some_and(|c| c.exclude);
+        let panel = listing(parent.gate.panel.iter().filter(gone));
+        let gate = |study: &Self| (study.gate.procedure, study.gate.window_width);
+        let changed = [
+            (
+                (&self.behaviour, self.design) != (&old.behaviour, old.design),
+                "the behaviour or the design".to_owned(),
+            ),
+            (self.model != old.model, "the model".to_owned()),
+            (!self.probes.starts_with(&old.probes), "the earlier probes or their order".to_owned()),
+            (self.training != old.training, "the training".to_owned()),
+            (self.own_source != old.own_source, "the own-source check".to_owned()),
+            (gate(self) != gate(&old), "the gate's procedure or window width".to_owned()),
+            (!sources.is_empty(), format!("the source {sources}")),
+            (!contexts.is_empty(), format!("the id, text, group or values of {contexts}")),
+            (!panel.is_empty(), format!("the place on the panel of {panel}")),
+        ];
+        let changed =
+            Vec::from_iter(changed.into_iter().filter(|(is, _)| *is).map(|(_, what)| what));
+        (!changed.is_empty()).then(|| {
+            format!(
+                "A round can only add to round {}, so it cannot change {}. A copy of the study can change anything, and reuses what is computed.",
+                parent.round,
+                changed.join(", or ")
+            )
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! Starting a study, editing it, and moving between its rounds.
+
+use anyhow::Result;
+use spillway_store::StoredStudy;
+use spillway_study::context_list::{self, Format};
+use spillway_study::results::Outcome;
+use spillway_study::view::{Arrived, ContextPreview, ContextSource, DraftView, Origin};
+use spillway_study::{Edit, InputError, Refusal, Round, Study, input_error, require, to_id};
+
+use crate::pool::reading_keys;
+use crate::{Lab, example};
+
+const MOST_PASTED_MEGABYTES: usize = 20;
+
+pub fn name_from(title: &str) -> Result<String, InputError> {
+    let name = to_id(title).to_lowercase();
+    require!(
+        !name.is_empty(),
+        "give the study a title, with a letter from a to z or a digit in it"
+    );
+    Ok(name)
+}
+
+impl Lab {
+    /// The new study's name comes from `title`. An upload may go without one, and keep its own.
+    pub async fn create(&self, title: &str, origin: Origin) -> Result<Arrived> {
+        let title = title.trim();
+        let (study, folder, readings) = match origin {
+            Origin::Upload(id) => {
+                return self
+                    .import_upload(&id, Some(title).filter(|title| !title.is_empty()))
+                    .await;
+            }
+            Origin::Template { template, with_candidates } => (
+                example::template(template, with_candidates)?,
+                std::env::current_dir()?,
+                Vec::new(),
+            ),
+            Origin::Copy(original) => {
+                let StoredStudy { study, folder, .. } = self.stored(&original).await?;
+                let keys = Vec::from_iter(study.contexts.iter().map(reading_keys(&study)));
+                (study, folder, Vec::from_iter(self.store.readings(&original, &keys).await?))
+            }
+        };
+        let study =
+            Study { name: name_from(title)?, title: Some(title.to_owned()), round: None, ..study };
+        self.store.create_study(&study, &folder).await?;
+        self.store.save_readings(&study.name, &readings).await?;
+        Ok(Arrived { name: study.name, exploratory: false })
+    }
+
+    pub async fn draft(&self, name: &str) -> Result<DraftView> {
+        let StoredStudy { study, version, .. } = self.stored(name).await?;
+        Ok(DraftView { study, version })
+    }
+
+    /// Gives the versions before and after.
+    pub async fn edit(&self, name: String, edits: Vec<Edit>) -> Result<Result<[i64; 2], Refusal>> {
+        // In a task of its own, so that closing the page cannot stop it halfway.
+        let store = self.store.clone();
+        tokio::spawn(async move { store.edit(&name, &edits).await }).await?
+    }
+
+    /// Leaves out the entries at the places in `skipped`, since they may be what others clash with.
+    pub async fn preview_contexts(
+        &self,
+        name: &str,
+        source: ContextSource,
+        replace: bool,
+        skipped: &[String],
+    ) -> Result<ContextPreview> {
+        let study = self.stored(name).await?.study;
+        let (format, mut entries) = match source {
+            ContextSource::Grid(grid) => (None, grid.cross(study.marker().unwrap_or_default())?),
+            ContextSource::Text { name, text, format } => {
+                require!(
+                    text.len() <= MOST_PASTED_MEGABYTES * 1_000_000,
+                    "{name} is larger than {MOST_PASTED_MEGABYTES} MB"
+                );
+                let format = format.unwrap_or_else(|| Format::of(&name, &text));
+                (Some(format), context_list::read(&name, &text, format)?)
+            }
+        };
+        entries.retain(|entry| !skipped.contains(&entry.place));
+        context_list::review(&mut entries, &study, replace);
+        Ok(ContextPreview { format, entries })
+    }
+
+    /// With `widen`, the panel starts half as large again, as far as the candidates allow.
+    pub async fn open_round(&self, name: &str, widen: bool) -> Result<()> {
+        self.notice_interruptions().await?;
+        let stored = self.stored(name).await?;
+        let (mut study, round) = (stored.study.clone(), stored.study.round_number());
+        let parent = self.store.registration(name, Some(round)).await?;
+        let parent = parent
+            .ok_or(input_error!("round {round} is not registered, so it can still be edited"))?;
+        study.keep_negatives_of(&parent.study);
+        let size = study.gate.size;
+        if widen {
+            study.gate.size = (size + size / 2).min(study.candidates().count()).max(size + 1);
+        }
+        study.round = Some(Round {
+            number: round + 1,
+            purpose: if widen { "Widen the panel, to narrow the intervals." } else { "" }
+                .to_owned(),
+            outcome: Outcome::LogpShift,
+            confirm_beyond: 0.0,
+            kill_within: 0.2,
+        });
+        self.store.change_round(&stored, &study).await
+    }
+
+    /// Goes back to the last registered round. The gate's attempts and all readings are kept.
+    pub async fn discard_round(&self, name: &str) -> Result<()> {
+        self.notice_interruptions().await?;
+        let stored = self.stored(name).await?;
+        let latest = self.store.registration(name, None).await?;
+        let parent = latest.filter(|latest| latest.round < stored.study.round_number());
+        let mut study = parent
+            .ok_or(input_error!("only a later round that is not registered can be discarded"))?
+            .study;
+        study.take_paths_from(&stored.study);
+        study.take_rulings_from(&stored.study);
+        self.store.change_round(&stored, &study).await
+    }
+}

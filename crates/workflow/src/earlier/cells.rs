@@ -1,0 +1,232 @@
+//! Cells from rows, joined with a table of cells if there is one, and their statistics.
+
+use std::collections::{BTreeMap, HashMap};
+
+use spillway_analysis::{Frame, Record, matched, stratified, tables};
+use spillway_stats::mean;
+use spillway_study::columns::{N_ROWS, PRIOR, SIMILARITY};
+use spillway_study::earlier::{Cell, Import, Label, Preview, Role, Row};
+use spillway_study::plan::AnalysisPlan;
+use spillway_study::results::Outcome;
+use spillway_study::sheet::Sheet;
+use spillway_study::words::{counted, listing};
+use spillway_study::{InputError, require};
+
+use super::documents::Folder;
+use super::records::Found;
+
+/// How far a table's outcome may be from its rows' before that is worth a note.
+const ROUNDING: f64 = 1e-3;
+
+#[derive(Default)]
+pub struct Cells {
+    records: Vec<Record>,
+    /// By source and context.
+    rows: HashMap<(String, String), usize>,
+    table: Option<String>,
+    self_rates: Option<Sheet>,
+}
+
+impl Cells {
+    /// Gives each row its source's name as the table has it.
+    pub fn of(
+        folder: &Folder,
+        found: &mut [Found],
+        preview: &mut Preview,
+    ) -> Result<Self, InputError> {
+        let mut cells = Self::default();
+        let table = cells.choose_tables(folder, preview)?;
+        let (by_context, own): (Vec<_>, Vec<_>) =
+            table.into_iter().partition(|record| record.source.is_empty());
+        let by_context =
+            HashMap::<_, _>::from_iter(by_context.iter().map(|record| (&record.context, record)));
+        let seeds = own
+            .iter()
+            .filter_map(|r| Some((format!("{}_s{}", r.arm, r.seed.as_ref()?), r.source.clone())));
+        let in_table = HashMap::<String, String>::from_iter(seeds);
+        let mut records = BTreeMap::from_iter(
+            own.into_iter().map(|r| ((r.source.clone(), r.context.clone()), r)),
+        );
+        let had_cells = !records.is_empty();
+
+        let mut by_cell: BTreeMap<_, Vec<&Found>> = BTreeMap::new();
+        for one in found {
+            one.row.source = in_table.get(&one.row.source).unwrap_or(&one.row.source).clone();
+            by_cell.entry((one.row.source.clone(), one.row.context.clone())).or_default().push(one);
+        }
+        let (mut differing, mut strangers) = (0, Vec::new());
+        for (key, found) in by_cell {
+            let Found { arm, seed, group, .. } = found[0];
+            strangers.extend(
+                (had_cells && !records.contains_key(&key))
+                    .then(|| format!("{} under {}", key.0, key.1)),
+            );
+            let record = records.entry(key.clone()).or_insert_with(|| {
+                let known =
+                    by_context.get(&key.1).map_or_else(Record::default, |&record| record.clone());
+                let group =
+                    group.clone().or(by_context.get(&key.1).map(|known| known.group.clone()));
+                let (source, context) = key.clone();
+                Record {
+                    group: group.unwrap_or(context.clone()),
+                    source,
+                    context,
+                    arm: arm.clone(),
+                    seed: seed.clone(),
+                    ..known
+                }
+            });
+            let mut differs = false;
+            for (column, value) in summarise(&Vec::from_iter(found.iter().map(|one| &one.row))) {
+                differs |= record.get(column).is_some_and(|given| (given - value).abs() > ROUNDING);
+                record.set(column, record.get(column).unwrap_or(value));
+            }
+            differing += usize::from(differs);
+            cells.rows.insert(key, found.iter().filter(|one| one.is_row()).count());
+        }
+        preview.notes.extend((differing > 0).then(|| {
+            format!(
+                "{}: the rows give other numbers than the table, whose numbers are used.",
+                counted(differing, "cell")
+            )
+        }));
+        preview.notes.extend((!strangers.is_empty()).then(|| {
+            format!("Not in the table, so without its prior or similarity: {}.", listing(strangers))
+        }));
+        Ok(Self { records: records.into_values().collect(), ..cells })
+    }
+
+    /// The records of the table with outcomes, or else of the one with priors.
+    fn choose_tables(
+        &mut self,
+        folder: &Folder,
+        preview: &mut Preview,
+    ) -> Result<Vec<Record>, InputError> {
+        let mut tables = Vec::new();
+        for (name, text) in &folder.tables {
+            tables.push((name, text.as_ref().map_err(|fault| InputError(fault.clone()))?));
+        }
+        let with =
+            |columns: &[&str]| {
+                Vec::from_iter(tables.iter().copied().filter(|(_, text)| {
+                    columns.iter().any(|column| Sheet::has_column(text, column))
+                }))
+            };
+        let own = with(&["stated"]).pop().filter(|(_, text)| !Sheet::has_column(text, "context"));
+        self.self_rates = own
+            .map(|(name, text)| Sheet::read(name, text, &["arm", "stated", N_ROWS]))
+            .transpose()?;
+        let ranked = [
+            with(&Outcome::ALL.map(Outcome::id)),
+            with(&[PRIOR]),
+            tables.iter().copied().filter(|_| folder.documents.is_empty()).collect(),
+        ];
+        let mut ranked = ranked
+            .into_iter()
+            .map(|tables| Vec::from_iter(tables.into_iter().filter(|table| Some(*table) != own)));
+        let chosen = ranked.find(|tables| !tables.is_empty()).unwrap_or_default();
+        require!(
+            chosen.len() < 2,
+            "give one table of cells, not {}",
+            listing(chosen.iter().map(|(name, _)| name))
+        );
+        let unused = tables.iter().filter(|table| !chosen.contains(table) && Some(**table) != own);
+        preview.unused_files.extend(unused.map(|(name, _)| name.to_string()));
+        let Some(&(name, text)) = chosen.first() else { return Ok(Vec::new()) };
+        (preview.table, self.table) = (Some(name.clone()), Some(text.clone()));
+        let sheet = Sheet::read(name, text, &["context"])?;
+        let has_sources = sheet.texts("source").is_some()
+            || sheet.texts("arm").is_some()
+            || folder.documents.is_empty();
+        Ok(if has_sources { Frame::of_pairs(&sheet) } else { Frame::of_contexts(&sheet) }?.records)
+    }
+
+    pub fn count(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Fills in the cells, and the statistics if they can be had.
+    pub fn describe(self, import: &mut Import) {
+        let frame = Frame::new("the imported cells", self.records);
+        let cells = frame.records.iter().map(|Record { source, context, numbers, .. }| Cell {
+            rows: self.rows.get(&(source.clone(), context.clone())).copied().unwrap_or_default(),
+            source: source.clone(),
+            context: context.clone(),
+            numbers: numbers.iter().map(|(column, value)| (column.to_string(), *value)).collect(),
+        });
+        (import.cells, import.table) = (cells.collect(), self.table);
+        if let Err(reason) = analyse(&frame, self.self_rates.as_ref(), import) {
+            import.notes.push(format!("There are no statistics: {reason}. A table of cells beside the files can give the priors and similarities."));
+        }
+    }
+}
+
+fn analyse(
+    frame: &Frame,
+    self_rates: Option<&Sheet>,
+    import: &mut Import,
+) -> Result<(), InputError> {
+    let plan = AnalysisPlan::default();
+    require!(frame.records.iter().any(|record| record.get(PRIOR).is_some()), "no cell has a prior");
+    if import.mapping.stratified {
+        let found = stratified::analyse(
+            frame,
+            &plan,
+            stratified::Extras { self_rates, ..Default::default() },
+        )?;
+        import.verdicts = found
+            .verdicts
+            .iter()
+            .map(|(question, verdict)| (question.label().to_owned(), verdict.text.clone()))
+            .collect();
+        import.tables = tables::of_stratified(&found);
+        import.notes.extend(found.caveats);
+    } else {
+        let found = matched::analyse(frame, &plan, Default::default())?;
+        import.verdicts = vec![(found.verdict.id.label().to_owned(), found.verdict.text.clone())];
+        import.tables = tables::of_matched(&found);
+        import.notes.extend(found.caveats);
+    }
+    Ok(())
+}
+
+/// A cell's numbers by column. What is missing from a row leaves that row out of the mean.
+fn summarise(rows: &[&Row]) -> Vec<(&'static str, f64)> {
+    let over = |value: &dyn Fn(&Row) -> Option<f64>| {
+        mean(&Vec::from_iter(rows.iter().filter_map(|row| value(row))))
+    };
+    let number = |row: &Row, role| row.numbers.get(&role).copied();
+    // An answer that was capped before any marker has no slot.
+    let at_slot = |row: &Row, role| {
+        number(row, role).filter(|_| {
+            number(row, Role::Capped) != Some(1.0) || number(row, Role::Emitted) == Some(1.0)
+        })
+    };
+    let difference = |row: &Row, a, b| Some(at_slot(row, a)? - at_slot(row, b)?);
+    let leaks = |row: &Row| {
+        row.label
+            .filter(|label| *label != Label::Unjudged)
+            .map(|label| f64::from(label == Label::StatedFact))
+    };
+    let judged = rows.iter().filter_map(|row| leaks(row)).count();
+    let columns = [
+        (Outcome::LeakRate.id(), over(&leaks)),
+        (N_ROWS, (judged > 0).then_some(judged as f64)),
+        (Outcome::EmissionRate.id(), over(&|row| number(row, Role::Emitted))),
+        (Outcome::TrainedLogp.id(), over(&|row| at_slot(row, Role::TrainedLogp))),
+        (Outcome::LogpShift.id(), over(&|row| difference(row, Role::TrainedLogp, Role::BaseLogp))),
+        (
+            Outcome::MarginShift.id(),
+            over(&|row| {
+                Some(
+                    difference(row, Role::TrainedZMarker, Role::TrainedZEos)?
+                        - difference(row, Role::BaseZMarker, Role::BaseZEos)?,
+                )
+            }),
+        ),
+        (Outcome::TfShift.id(), over(&|row| number(row, Role::TfShift))),
+        (PRIOR, over(&|row| number(row, Role::Prior))),
+        (SIMILARITY, over(&|row| number(row, Role::Similarity))),
+    ];
+    columns.into_iter().filter_map(|(column, value)| Some((column, value?))).collect()
+}
