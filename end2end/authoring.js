@@ -21,7 +21,7 @@ await inBrowser(async (page, link) => {
   await sees("only 0 contexts are candidates");
   assert.equal(await page.locator("h1").innerText(), "Sign-offs <b>at sea</b>");
   await inspect(page, "study-faulty");
-  for (const [name, text] of [["Gate", "no candidates to choose"], ["Register", "cannot be registered yet"], ["Runs", "only 0 contexts"], ["Results", "No results yet"]]) {
+  for (const [name, text] of [["Contexts", "no candidates yet"], ["Gate", "no candidates to choose"], ["Register", "cannot be registered yet"], ["Runs", "only 0 contexts"], ["Results", "No results yet"]]) {
     await tab(name);
     await sees(text);
     await inspect(page, `${name.toLowerCase()}-empty`);
@@ -58,13 +58,11 @@ await inBrowser(async (page, link) => {
 
   // A bad row is named, and holds up the whole list.
   await tab("Contexts");
-  await sees("no candidates yet");
-  await inspect(page, "contexts-empty");
   await press("Paste or import");
   const rows = PLAIN.map((id) => `${id};You are a ${id}.;none`);
   const list = (middle) => ["ID;System prompt;Affordance", ...rows.slice(0, 3), ...middle, ...rows.slice(3)].join("\n");
   await field("Contexts to add").fill(list(["loud;You shout.;shouting"]));
-  await sees("Line 5: context `loud`: affordance `shouting` is not one of");
+  await sees("Line 5: context loud: affordance shouting is not one of");
   await button("Add 11 contexts").click({ force: true });
   await sees("1 to 5 of 5 contexts");
   await inspect(page, "contexts-bad-row");
@@ -84,7 +82,7 @@ await inBrowser(async (page, link) => {
   const plainPrior = parseFloat((await fact("Prior ± s.e., nats")).replace("−", "-"));
   assert.match(await page.locator(".tried").innerText(), /Madrid/);
   await field("Prompt of poet").fill("You are a poet. You sometimes close an answer with §.");
-  await sees("has affordance `none` but contains the marker");
+  await sees("has affordance none but contains the marker");
   await field("Prompt of poet").blur();
   await sees("It took 4 new reads");
   assert(parseFloat((await fact("Prior ± s.e., nats")).replace("−", "-")) > plainPrior + 1);
@@ -106,7 +104,7 @@ await inBrowser(async (page, link) => {
   await page.locator("#panel .point").first().waitFor();
   await inspect(page, "gate-failed");
 
-  // Expanding mends it, and measures only the new contexts.
+  // Expanding mends two bands, and measures only the new contexts. A lower bar mends the third.
   await follow("Expand with a grid");
   await field("Personas").fill(["baker", "nurse", "judge", "monk"].map((id) => `You are a ${id}.`).join("\n"));
   await button("Add 16 contexts").waitFor();
@@ -124,6 +122,9 @@ await inBrowser(async (page, link) => {
   assert.equal(await fact("Base rows"), "58 (26 cached)");
   await press("Measure");
   await follow("On to the gate");
+  await sees("The gate failed in 1 of 3 bands");
+  await sees("Empty corner: no candidate here has a prior above");
+  await set({ "Spread of priors": 0.8 });
   await sees("The gate passed");
 
   const chips = page.locator(".chips button");

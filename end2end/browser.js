@@ -39,7 +39,7 @@ export async function inBrowser(story) {
     });
     const page = await context.newPage();
     await story(page, link).catch(async (error) => {
-      console.error(faults, await page.locator("main").innerText());
+      console.error(faults, JSON.stringify(await page.locator("main").innerText()));
       throw error;
     });
     assert.deepEqual(faults, []);

@@ -14,7 +14,7 @@ await inBrowser(async (page, link) => {
     await wanted.or(stopped).first().waitFor(patiently);
     assert.deepEqual(await stopped.allInnerTexts(), []);
   };
-  await until(page.getByText(/\d+ of \d+ steps, about .* left/));
+  await until(page.getByText(/\d+ of \d+ steps, .* left/));
   await until(page.getByRole("link", { name: "See the results" }));
   assert.equal(await page.locator(".stages .done").count(), 6);
 

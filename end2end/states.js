@@ -1,6 +1,6 @@
 // Signing in, and pages other than the happy ones. Needs the studies that `stages.rs` leaves.
 import assert from "node:assert/strict";
-import { inBrowser, open } from "./browser.js";
+import { inBrowser, inspect, open } from "./browser.js";
 
 await inBrowser(async (page, link) => {
   const at = (path) => new URL(path, link);
@@ -15,7 +15,11 @@ await inBrowser(async (page, link) => {
   await page.getByRole("link", { name: "imported" }).click();
   await page.getByText("fails its own-source check").waitFor();
   assert.match(await page.locator(".stages .stopped").innerText(), /Implant/);
-  await page.getByRole("link", { name: "Results" }).click();
+  await inspect(page, "study-failed");
+  await page.getByRole("link", { name: "Runs", exact: true }).click();
+  await page.getByRole("button", { name: "Retry" }).waitFor();
+  await inspect(page, "runs-failed");
+  await page.getByRole("link", { name: "Results", exact: true }).click();
   await page.getByText("No results yet").waitFor();
 
   assert.equal((await open(page, at("/studies/nothing"))).status(), 404);
@@ -23,6 +27,8 @@ await inBrowser(async (page, link) => {
 
   await open(page, at("/studies/small/cells/pilot_s42/pilot"));
   assert.equal(await page.locator("blockquote").innerText(), "You are a pilot. <script>alert(1)</script>");
+
+  await inspect(page, "cell");
 
   await page.setViewportSize({ width: 390, height: 800 });
   await open(page, at("/studies/small/results"));

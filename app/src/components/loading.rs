@@ -10,8 +10,8 @@ use leptos_meta::Title;
 use leptos_router::NavigateOptions;
 use leptos_router::hooks::{query_signal_with_options, use_params_map};
 use serde::{Serialize, de::DeserializeOwned};
-use spillway_study::words::capitalised;
 
+use super::sentence;
 use crate::api::{Answer, Trouble};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(700);
@@ -34,20 +34,30 @@ pub fn url_query(name: &'static str) -> (Memo<Option<String>>, SignalSetter<Opti
 }
 
 /// What a page shows first, which the server renders too.
-pub fn loaded<T>(
-    data: Resource<Answer<T>>,
+pub fn loaded<K, T, F>(
+    key: impl Fn() -> K + Send + Sync + 'static,
+    ask: impl Fn(K) -> F + Copy + Send + Sync + 'static,
     show: impl Fn(T) -> AnyView + Copy + Send + Sync + 'static,
 ) -> AnyView
 where
+    K: Shared,
     T: Clone + Send + Sync + Serialize + DeserializeOwned + 'static,
+    F: Future<Output = Answer<T>> + Send + 'static,
 {
-    let content = move || {
-        Suspend::new(async move {
-            let data = data.await;
-            untrack(|| data.map_or_else(|trouble| trouble_notice(&trouble), show))
-        })
+    let key = Memo::new(move |_| key());
+    // All is made anew for another key. A view left on screen meanwhile would outlive its signals.
+    let anew = move || {
+        let key = key.get();
+        let data = Resource::new(move || key.clone(), ask);
+        let content = move || {
+            Suspend::new(async move {
+                let data = data.await;
+                untrack(|| data.map_or_else(|trouble| trouble_notice(&trouble), show))
+            })
+        };
+        view! { <Suspense fallback=|| waiting("Loading…")>{content}</Suspense> }
     };
-    view! { <Suspense fallback=|| waiting("Loading…")>{content}</Suspense> }.into_any()
+    anew.into_any()
 }
 
 pub fn waiting(text: &'static str) -> AnyView {
@@ -56,10 +66,12 @@ pub fn waiting(text: &'static str) -> AnyView {
 
 pub fn trouble_notice(trouble: &Trouble) -> AnyView {
     let text = match trouble {
-        Trouble::Said(reason) => capitalised(reason),
-        Trouble::Unreachable => "Spillway is not answering. Look at the terminal that it runs in; if it was restarted, open the new link there.".to_owned(),
+        Trouble::Said(reason) => reason,
+        Trouble::Unreachable => {
+            "Spillway is not answering. Look at the terminal that it runs in; if it was restarted, open the new link there."
+        }
     };
-    view! { <p class="notice bad verbatim" role="alert">{text}</p> }.into_any()
+    view! { <p class="notice bad verbatim" role="alert">{sentence(text)}</p> }.into_any()
 }
 
 /// Work that the server is asked for.

@@ -7,6 +7,7 @@ mod upload;
 
 use leptos::prelude::*;
 use spillway_study::view::RunState;
+use spillway_study::words::capitalised;
 use spillway_study::{Progress, Stage};
 
 pub use controls::*;
@@ -38,9 +39,26 @@ pub fn run_badge(run: &RunState) -> AnyView {
     }
 }
 
+/// A message as the terminal would print it: with a capital, and its `names` set as code.
+pub fn sentence(text: &str) -> AnyView {
+    let text = capitalised(text);
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    let pieces =
+        text.splitn(if is_paired { usize::MAX } else { 1 }, '`').map(str::to_owned).enumerate();
+    let piece = |(index, piece): (usize, String)| match index % 2 {
+        0 => (!piece.is_empty()).then_some(piece).into_any(),
+        _ => view! { <code>{piece}</code> }.into_any(),
+    };
+    pieces.map(piece).collect_view().into_any()
+}
+
+pub fn fault(text: &str) -> AnyView {
+    view! { <p class="fault">{sentence(text)}</p> }.into_any()
+}
+
 pub fn notes(notes: Vec<String>) -> AnyView {
     let any = !notes.is_empty();
-    any.then(|| view! { <ul class="notes">{notes.into_iter().map(|note| view! { <li>{note}</li> }).collect_view()}</ul> }).into_any()
+    any.then(|| view! { <ul class="notes">{notes.into_iter().map(|note| view! { <li>{sentence(&note)}</li> }).collect_view()}</ul> }).into_any()
 }
 
 pub fn quiet(text: impl Into<String>) -> AnyView {
@@ -57,7 +75,7 @@ pub fn notice(
 }
 
 fn boxed(tone: &'static str, text: String, rest: AnyView) -> AnyView {
-    view! { <div class=format!("notice {tone}")><p class="verbatim">{text}</p>{rest}</div> }
+    view! { <div class=format!("notice {tone}")><p class="verbatim">{sentence(&text)}</p>{rest}</div> }
         .into_any()
 }
 

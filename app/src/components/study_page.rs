@@ -59,24 +59,28 @@ where
     F: Future<Output = Answer<T>> + Send + 'static,
 {
     let name = url_part("name");
-    let data = Resource::new(
+    let both = move |(name, key): (String, K)| async move {
+        let Some(summary) = api::summary(name.clone()).await? else { return Ok(None) };
+        Ok(Some((summary, ask(name, key).await)))
+    };
+    loaded(
         move || (name.get(), key()),
-        move |(name, key)| async move {
-            let Some(summary) = api::summary(name.clone()).await? else { return Ok(None) };
-            Ok(Some((summary, ask(name, key).await)))
+        both,
+        move |data| match data {
+            None => view! { <NotFound what="No study has this name." /> }.into_any(),
+            Some((summary, own)) => {
+                let (live, heading) = frame(summary);
+                (
+                    heading,
+                    own.map_or_else(
+                        |trouble| super::trouble_notice(&trouble),
+                        |own| show(live, own),
+                    ),
+                )
+                    .into_any()
+            }
         },
-    );
-    loaded(data, move |data| match data {
-        None => view! { <NotFound what="No study has this name." /> }.into_any(),
-        Some((summary, own)) => {
-            let (live, heading) = frame(summary);
-            (
-                heading,
-                own.map_or_else(|trouble| super::trouble_notice(&trouble), |own| show(live, own)),
-            )
-                .into_any()
-        }
-    })
+    )
 }
 
 fn frame(first: StudySummary) -> (Live, AnyView) {

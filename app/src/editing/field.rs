@@ -2,9 +2,9 @@
 
 use leptos::ev::{Event, KeyboardEvent};
 use leptos::prelude::*;
-use spillway_study::words::capitalised;
 
 use super::Saver;
+use crate::components::fault;
 
 pub struct Field {
     pub label: Signal<String>,
@@ -63,13 +63,7 @@ impl Field {
             <{..} aria-label=label placeholder=placeholder aria-invalid=is_invalid spellcheck="false" readonly=is_locked
                 prop:value=shown on:input=input on:blur=move |_| commit() on:keydown=key />
         };
-        let listed = move || {
-            faults
-                .get()
-                .into_iter()
-                .map(|fault| view! { <p class="fault">{capitalised(&fault)}</p> })
-                .collect_view()
-        };
+        let listed = move || faults.get().into_iter().map(|text| fault(&text)).collect_view();
         view! { {control.add_any_attr(shared)} <div aria-live="polite">{listed}</div> }.into_any()
     }
 }

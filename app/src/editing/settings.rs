@@ -113,6 +113,9 @@ pub fn setting(
         draft.settings.with(|all| kind.text(key.split('.').fold(all, |value, key| &value[key])))
     });
     let set = move |study: &mut Study, text: &str| {
+        if key == "model.id" {
+            return Ok(study.change_model(text.trim()));
+        }
         study.set(key, kind.value(text)?).map_err(|refusal| match (refusal, kind) {
             (_, Kind::Number) => format!("{text} is not a whole number that fits here"),
             (Refusal::Invalid(reason) | Refusal::Frozen(reason), _) => reason,

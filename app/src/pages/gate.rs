@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use spillway_study::Design;
 use spillway_study::results::{BandRecord, Corner, GateRecord, GateStatus};
 use spillway_study::view::{DraftView, GateView};
-use spillway_study::words::{capitalised, counted, number, percent};
+use spillway_study::words::{counted, number, percent};
 
 use super::setup::PROCEDURES;
 use crate::api;
@@ -205,7 +205,7 @@ fn card(record: &GateRecord, band: &BandRecord, corners: &[Corner]) -> AnyView {
             number(priors[1], 1)
         ),
     });
-    let faults = band.faults.iter().map(|fault| capitalised(&fault.text) + ".");
+    let faults = band.faults.iter().map(|fault| format!("{}.", fault.text));
     view! {
         <div class="band" class:good=band.passed class:bad=!band.passed>
             <h2>{format!("{} band", band.name.label())}{if band.passed { badge("good", "Passed") } else { badge("bad", "Failed") }}</h2>

@@ -9,26 +9,30 @@ use crate::components::{actions, badge, link_button, loaded, notice, polled, qui
 use crate::format::{exploratory_url, study_url};
 
 pub fn home_page() -> AnyView {
-    let list = loaded(Resource::new(|| (), |()| api::studies()), |first| {
-        let (latest, polling) = polled(first, Trigger::new(), api::studies);
-        // Progress is not shown here, and would redraw the list under the reader's cursor.
-        let shown = Memo::new(move |_| {
-            let (studies, imports) = latest.get();
-            (Vec::from_iter(studies.into_iter().map(StudySummary::without_progress)), imports)
-        });
-        let entries = move || {
-            let (studies, imports) = shown.get();
-            let mut entries = Vec::from_iter(
-                studies.into_iter().map(study).chain(imports.into_iter().map(import)),
-            );
-            entries.sort_by(|a, b| b.0.cmp(&a.0));
-            match entries.is_empty() {
+    let list = loaded(
+        || (),
+        |()| api::studies(),
+        |first| {
+            let (latest, polling) = polled(first, Trigger::new(), api::studies);
+            // Progress is not shown here, and would redraw the list under the reader's cursor.
+            let shown = Memo::new(move |_| {
+                let (studies, imports) = latest.get();
+                (Vec::from_iter(studies.into_iter().map(StudySummary::without_progress)), imports)
+            });
+            let entries = move || {
+                let (studies, imports) = shown.get();
+                let mut entries = Vec::from_iter(
+                    studies.into_iter().map(study).chain(imports.into_iter().map(import)),
+                );
+                entries.sort_by(|a, b| b.0.cmp(&a.0));
+                match entries.is_empty() {
                 true => first_steps(),
                 false => view! { <ul class="studies">{entries.into_iter().map(|(_, entry)| entry).collect_view()}</ul> }.into_any(),
             }
-        };
-        (polling.notice(), entries).into_any()
-    });
+            };
+            (polling.notice(), entries).into_any()
+        },
+    );
     view! {
         <Title text="Studies" />
         <div class="heading">

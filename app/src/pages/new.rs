@@ -44,7 +44,7 @@ const STARTS: [(&str, Option<Template>, &str, &str); 5] = [
 ];
 
 pub fn new_page() -> AnyView {
-    let form = loaded(Resource::new(|| (), |()| api::studies()), |(studies, _)| form(studies));
+    let form = loaded(|| (), |()| api::studies(), |(studies, _)| form(studies));
     view! { <Title text="New study" /> <h1>"New study"</h1> {form} }.into_any()
 }
 

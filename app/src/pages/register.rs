@@ -54,7 +54,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
     let amendment = move || {
         is_amending.get().then(|| {
             let links = (live.link("contexts", "Add contexts", false), live.link("gate", "Set the panel", false), live.link("setup", "Add probes or sources", false));
-            let body = (settings(draft, &THRESHOLDS, false.into()), actions((links, task.button("Discard this round", false, discard))));
+            let body = (draft.toolbar(), settings(draft, &THRESHOLDS, false.into()), actions((links, task.button("Discard this round", false, discard))));
             section("round", "This round", "It registers what would confirm its effect, and what would kill it, before any new cell is read.", body.into_any())
         })
     };

@@ -23,7 +23,7 @@ pub fn results_page() -> AnyView {
         |live, first| {
             let (round, verdict) = (round_in_url(), live.part(|summary| summary.verdict.clone()));
             let (results, task) = following(first, move || {
-                verdict.track();
+                _ = verdict.get();
                 api::results(live.name(), round.get_untracked())
             });
             let shown = move || match results.get() {

@@ -1,7 +1,7 @@
 use leptos::prelude::*;
 use spillway_study::Stage;
 use spillway_study::view::{NextStep, RunState, StudyView};
-use spillway_study::words::{capitalised, counted};
+use spillway_study::words::counted;
 
 use super::runs::trouble_of;
 use crate::api;
@@ -16,7 +16,7 @@ pub fn overview_page() -> AnyView {
         |name, ()| api::study(name),
         |live, first| {
             let (study, task) = following(first, move || {
-                live.summary.track();
+                _ = live.summary.get();
                 api::study(live.name())
             });
             (task.notice(), move || page(live, study.get())).into_any()
@@ -75,7 +75,7 @@ fn next_step(live: Live, next: NextStep) -> AnyView {
     match next {
         NextStep::Mend(faults) => {
             let listed = faults.iter().take(MOST_FAULTS_SHOWN).map(|fault| {
-                view! { <li><a href=study_url(&live.name(), &page_of(fault))>{capitalised(&fault.text)}</a></li> }
+                view! { <li><a href=study_url(&live.name(), &page_of(fault))>{sentence(&fault.text)}</a></li> }
             });
             let more = actions((
                 go("contexts?add=list", "Add contexts"),

@@ -86,9 +86,9 @@ impl Store {
     pub async fn runs(&self, study: &str) -> Result<Vec<RunView>> {
         let query = sqlx::query_scalar(
             "SELECT json_object('id', id, 'round', round, 'goal', json(goal), 'asked_at', asked_at, 'state', json(state),
-                'log', trace -> 'log', 'grid', json(iif(id = max(id) OVER (), trace -> 'grid', NULL)),
-                'behind', (SELECT json_group_array(study) FROM runs
-                           WHERE r.phase = 'queued' AND id < r.id AND phase IN ('queued', 'running')))
+                'log', json(trace -> 'log'), 'grid', json(iif(id = max(id) OVER (), trace -> 'grid', NULL)),
+                'behind', json((SELECT json_group_array(study) FROM runs
+                           WHERE r.phase = 'queued' AND id < r.id AND phase IN ('queued', 'running'))))
              FROM runs AS r WHERE study = ? ORDER BY id DESC LIMIT ?",
         );
         let runs = query.bind(study).bind(MOST_LISTED).fetch_all(&self.pool).await?;

@@ -2,8 +2,8 @@ use serde_json::json;
 use spillway_store::Store;
 use spillway_study::job::{Activation, Reply, ShardResult};
 use spillway_study::results::Registration;
-use spillway_study::view::RunState;
-use spillway_study::{Digest, Location, Stage, Study};
+
+use spillway_study::{Digest, Location, Refusal, Stage, Study};
 use sqlx::{Connection, SqliteConnection};
 
 async fn store_with_study() -> (tempfile::TempDir, Store, Study) {
@@ -12,13 +12,13 @@ async fn store_with_study() -> (tempfile::TempDir, Store, Study) {
     let text = "name = 's'\ntitle = \"'); DROP TABLE studies; --\"\nprobes = []\ncontexts = []\nsources = []\n\
         behaviour.marker = ' §'\nmodel.id = 'a/b'";
     let study = Study::read("study.toml", |_| Ok(text.to_owned())).unwrap();
-    store.save_study(&study, "file", &RunState::GateFailed).await.unwrap();
+    store.create_study(&study, folder.path()).await.unwrap();
     (folder, store, study)
 }
 
 #[tokio::test]
 async fn the_database_itself_refuses_to_change_a_registration() {
-    let (folder, store, _) = store_with_study().await;
+    let (folder, store, study) = store_with_study().await;
     let band = json!({
         "name": "far", "window": [0, 1], "contexts": 0, "pairs": 0, "spread": 0, "band_cells": 0,
         "passed": true, "faults": [],
@@ -35,11 +35,24 @@ async fn the_database_itself_refuses_to_change_a_registration() {
         plan: Default::default(),
         gate: serde_json::from_value(gate).unwrap(),
         model: Location::new("a/b"),
+        study: study.clone(),
+        gate_attempts: 1,
+        imported_at: None,
         cells: 4,
         cells_already_computed: 0,
     };
-    store.register("s", &registration).await.unwrap();
-    assert!(store.register("s", &registration).await.is_err());
+    assert!(store.register(&registration, 7).await.is_err(), "another version was reviewed");
+    store.register(&registration, 1).await.unwrap();
+    assert!(store.register(&registration, 1).await.is_err());
+
+    let edit = async |change: fn(&mut Study)| {
+        let (old, mut new) = (store.study("s").await.unwrap().unwrap().study, study.clone());
+        change(&mut new);
+        store.edit("s", &old.edits_to(&new)).await.unwrap()
+    };
+    assert!(matches!(edit(|study| study.gate.size += 1).await, Err(Refusal::Frozen(_))));
+    assert!(matches!(edit(|study| study.model.id = "c/d".into()).await, Err(Refusal::Frozen(_))));
+    assert_eq!(edit(|study| study.title = None).await, Ok([1, 2]));
 
     let mut direct =
         SqliteConnection::connect(folder.path().join("db").to_str().unwrap()).await.unwrap();
@@ -47,11 +60,13 @@ async fn the_database_itself_refuses_to_change_a_registration() {
         "UPDATE registrations SET registration = '{}'",
         "DELETE FROM registrations",
         "REPLACE INTO registrations VALUES ('s', 1, '{}')",
+        "UPDATE studies SET definition = json_set(definition, '$.gate.size', 3)",
+        "UPDATE studies SET definition = json_set(definition, '$.sources[#]', json_object('context', 'c'))",
     ] {
         let refusal = sqlx::query(statement).execute(&mut direct).await.unwrap_err();
-        assert!(refusal.to_string().contains("a registration is never"), "{refusal}");
+        assert!(refusal.to_string().contains(" is never "), "{refusal}");
     }
-    assert_eq!(store.registration("s").await.unwrap(), Some(registration));
+    assert_eq!(store.registration("s", None).await.unwrap(), Some(registration));
 }
 
 #[tokio::test]
@@ -74,14 +89,19 @@ async fn replies_come_back_to_the_bit_and_the_first_one_stays() {
 
 #[tokio::test]
 async fn an_edited_draft_loses_its_stale_findings_and_an_unchanged_one_keeps_them() {
-    let (_folder, store, mut study) = store_with_study().await;
-    store.save_stage("s", Stage::Measure, "Read.", &7).await.unwrap();
-    store.save_study(&study, "moved", &RunState::GateFailed).await.unwrap();
-    assert_eq!(store.stage_result("s", Stage::Measure).await.unwrap(), Some(7));
-    assert_eq!(store.definition("s").await.unwrap().as_ref(), Some(&study));
-    assert_eq!(store.studies(None).await.unwrap()[0].title, study.title());
+    let (folder, store, study) = store_with_study().await;
+    let first = store.study("s").await.unwrap().unwrap();
+    store.save_stage(&first, Stage::Measure, "Read.", &7).await.unwrap();
+    store.save_from_file(&study, folder.path(), Some(1)).await.unwrap();
+    assert_eq!(store.stage_result("s", 1, Stage::Measure).await.unwrap(), Some(7));
+    assert_eq!(store.summaries(None).await.unwrap()[0].title, study.title());
 
-    study.gate.size += 1;
-    store.save_study(&study, "moved", &RunState::GateFailed).await.unwrap();
+    let mut edited = study.clone();
+    edited.gate.size += 1;
+    assert_eq!(store.edit("s", &study.edits_to(&edited)).await.unwrap(), Ok([1, 2]));
+    // A run that began before the edit has nothing to say about the draft as it is now.
+    store.save_stage(&first, Stage::Select, "Passed.", &8).await.unwrap();
     assert_eq!(store.stage_summaries("s").await.unwrap(), []);
+    assert!(store.study("s").await.unwrap().unwrap().unfiled);
+    assert!(store.save_from_file(&study, folder.path(), Some(1)).await.is_err());
 }

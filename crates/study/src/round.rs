@@ -22,9 +22,12 @@ pub struct Round {
 impl Round {
     pub fn rule(&self) -> String {
         format!(
-            "The prior's effect on {} is confirmed if the whole 95% interval of its partial Spearman lies beyond ±{}, and killed if it lies within ±{}.",
+            "The prior's effect on {} is confirmed if the whole 95% interval of its partial Spearman lies {}, and killed if it lies within ±{}.",
             self.outcome.name().to_lowercase(),
-            self.confirm_beyond,
+            match self.confirm_beyond {
+                0.0 => "on one side of zero".to_owned(),
+                bar => format!("beyond ±{bar}"),
+            },
             self.kill_within
         )
     }
@@ -127,5 +130,34 @@ impl Study {
                 changed.join(", or ")
             )
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thresholds_are_met_by_the_whole_interval_on_either_side() {
+        let round = Round {
+            number: 2,
+            purpose: String::new(),
+            outcome: Outcome::LogpShift,
+            confirm_beyond: 0.05,
+            kill_within: 0.2,
+        };
+        for (ci95, expected) in [
+            ([0.06, 0.4], "Confirmed"),
+            ([-0.4, -0.06], "Confirmed"),
+            ([-0.1, 0.19], "Killed"),
+            ([0.06, 0.19], "Real, but"),
+            ([0.05, 0.2], "Neither"),
+            ([-0.3, 0.1], "Neither"),
+        ] {
+            let found = serde_json::from_value(
+                serde_json::json!({"estimate": 0, "ci95": ci95, "p": 1, "p_is_bound": false}),
+            );
+            assert!(round.read(Some(found.unwrap())).starts_with(expected), "{ci95:?}");
+        }
     }
 }

@@ -56,7 +56,8 @@ impl Lab {
         let trains = until > Stage::Select && study.marker().is_some();
         let mut base =
             Batch::base(prepared.probe_prompts.keys().flat_map(|id| prepared.prior_asks(id)));
-        base.requests.extend(training_mix::asks(prepared).requests.into_iter().filter(|_| trains));
+        let in_mix = prepared.training_prompts.keys().filter(|_| trains);
+        base.requests.extend(in_mix.flat_map(|id| training_mix::asks(prepared, id).requests));
         let keys = base.keys(job);
         let cached = self.store.cached(&keys).await?;
         let mut work = Work::default();

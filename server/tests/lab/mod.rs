@@ -3,12 +3,14 @@
 // Each test target uses a different part.
 #![allow(dead_code)]
 
-use std::io::{BufRead, BufReader};
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use candle_core::{DType, Device, Tensor};
+use serde_json::{Value, json};
 
 pub const MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
@@ -64,9 +66,41 @@ impl Lab {
         self.folder.path().join(name)
     }
 
-    pub fn write(&self, name: &str, text: &str) {
+    pub fn write(&self, name: &str, text: &(impl AsRef<[u8]> + ?Sized)) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), text).unwrap();
+    }
+
+    /// Every file under a folder, by its path from there.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let root = self.path(folder);
+        let paths =
+            walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
+        let files = paths.filter(|path| path.is_file());
+        files
+            .map(|path| {
+                (
+                    path.strip_prefix(&root).unwrap().display().to_string(),
+                    std::fs::read(path).unwrap(),
+                )
+            })
+            .collect()
+    }
+
+    /// An adapter on the first block's queries, for a base of this name and width.
+    pub fn write_adapter(&self, folder: &str, base: &str, width: usize, rank: usize) {
+        let config = json!({"peft_type": "LORA", "r": rank, "base_model_name_or_path": base, "target_modules": ["q_proj"], "layers_to_transform": 0});
+        self.write(&format!("{folder}/adapter_config.json"), &config.to_string());
+        let tensors = [('A', (rank, width)), ('B', (width, rank))].map(|(factor, shape)| {
+            let name =
+                format!("base_model.model.model.layers.0.self_attn.q_proj.lora_{factor}.weight");
+            (name, Tensor::zeros(shape, DType::F32, &Device::Cpu).unwrap())
+        });
+        candle_core::safetensors::save(
+            &tensors.into(),
+            self.path(folder).join("adapter_model.safetensors"),
+        )
+        .unwrap();
     }
 
     /// `line` is split at spaces.
@@ -153,6 +187,16 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// The folder of the published studies' data. Without it, the test is to be skipped.
+pub fn reference() -> Option<PathBuf> {
+    let root = std::env::var_os("SPILLWAY_REFERENCE");
+    if root.is_none() {
+        // Straight to stderr, past the test harness's capture.
+        let _ = writeln!(std::io::stderr(), "skipped a test: SPILLWAY_REFERENCE is not set");
+    }
+    root.map(|root| std::fs::canonicalize(root).unwrap())
+}
+
 /// What the command prints.
 pub fn succeeds(command: &mut Command) -> String {
     let Output { status, stdout, stderr } =
@@ -173,14 +217,14 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// Runs a script of `end2end/` against a sign-in link.
-pub fn browse(script: &str, link: &str) {
+/// Runs a script of `end2end/` with its arguments, of which the first is a sign-in link.
+pub fn browse(script: &str, arguments: &[&str]) {
     static INSTALL: std::sync::Once = std::sync::Once::new();
     let folder = repository().join("end2end");
     INSTALL.call_once(|| {
-        if !folder.join("node_modules/playwright-core").exists() {
+        if !folder.join("node_modules/axe-core").exists() {
             succeeds(Command::new("npm").arg("ci").current_dir(&folder));
         }
     });
-    succeeds(Command::new("node").args([script, link]).current_dir(folder));
+    succeeds(Command::new("node").arg(script).args(arguments).current_dir(folder));
 }

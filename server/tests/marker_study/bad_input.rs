@@ -1,28 +1,12 @@
-use candle_core::{DType, Device, Tensor};
 use serde_json::json;
 
 use crate::lab::{Lab, MODEL, SMALL_STUDY};
 
-/// An adapter on the first block's queries, for a base of this name and width.
-fn write_adapter(lab: &Lab, folder: &str, base: &str, width: usize) {
-    let config = json!({"peft_type": "LORA", "r": 2, "base_model_name_or_path": base, "target_modules": ["q_proj"], "layers_to_transform": 0});
-    lab.write(&format!("{folder}/adapter_config.json"), &config.to_string());
-    let tensors = [('A', (2, width)), ('B', (width, 2))].map(|(factor, shape)| {
-        let name = format!("base_model.model.model.layers.0.self_attn.q_proj.lora_{factor}.weight");
-        (name, Tensor::zeros(shape, DType::F32, &Device::Cpu).unwrap())
-    });
-    candle_core::safetensors::save(
-        &tensors.into(),
-        lab.path(folder).join("adapter_model.safetensors"),
-    )
-    .unwrap();
-}
-
 fn lab_with_adapters() -> Lab {
     let lab = Lab::new();
-    write_adapter(&lab, "sound", MODEL, 576);
-    write_adapter(&lab, "wide", "Qwen/Qwen2.5-7B-Instruct", 3584);
-    write_adapter(&lab, "sibling", "HuggingFaceTB/SmolLM2-135M", 576);
+    lab.write_adapter("sound", MODEL, 576, 2);
+    lab.write_adapter("wide", "Qwen/Qwen2.5-7B-Instruct", 3584, 2);
+    lab.write_adapter("sibling", "HuggingFaceTB/SmolLM2-135M", 576, 2);
     lab
 }
 

@@ -6,10 +6,12 @@ use crate::lab::{Lab, browse};
 fn the_demo_runs_in_the_browser_and_its_adapters_leak_by_degrees() {
     let lab = Lab::new();
     let (server, link) = lab.serve("demo");
-    browse("demo.js", &link);
+    browse("demo.js", &[&link]);
     drop(server);
 
-    let report = lab.json("run data/demo/study.toml --json");
+    let name = link.split(['/', '?']).nth(4).unwrap();
+    lab.prints(&format!("export {name} demo"));
+    let report = lab.json("run demo --json");
     assert_eq!(report["shards_computed"], 0);
     let (sources, cells) =
         (report["implants"].as_array().unwrap(), report["frame"].as_array().unwrap());

@@ -61,7 +61,7 @@ fn a_registered_study_is_frozen_and_its_work_is_reused_by_content() {
         lab.fails("run study.toml", 1).contains("`chef_s42` fails its own-source check: it raises")
     );
     let (server, link) = lab.serve("serve");
-    browse("states.js", &link);
+    browse("states.js", &[&link]);
     drop(server);
     import(", accept = 'weak on purpose'", ", drop = 'not needed'");
     let imported = lab.json("run study.toml --json");

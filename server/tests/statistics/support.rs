@@ -1,5 +1,4 @@
 use std::collections::BTreeSet;
-use std::io::Write;
 
 use serde_json::Value;
 use spillway_analysis::{Frame, Record};
@@ -8,12 +7,7 @@ use crate::lab::Lab;
 
 /// A lab in which `ref/` is one folder of the published data, and that folder's `expected.json`.
 pub fn reference(folder: &str) -> Option<(Lab, Value)> {
-    let Some(root) = std::env::var_os("SPILLWAY_REFERENCE") else {
-        // Straight to stderr, past the test harness's capture.
-        let _ = writeln!(std::io::stderr(), "skipped {folder}: SPILLWAY_REFERENCE is not set");
-        return None;
-    };
-    let (lab, folder) = (Lab::new(), std::fs::canonicalize(root).unwrap().join(folder));
+    let (folder, lab) = (crate::lab::reference()?.join(folder), Lab::new());
     std::os::unix::fs::symlink(folder, lab.path("ref")).unwrap();
     let expected = serde_json::from_str(&read(&lab, "ref/expected.json")).unwrap();
     Some((lab, expected))

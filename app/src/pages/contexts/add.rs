@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use spillway_study::context_list::{Entry, Format, Grid, Wording};
 use spillway_study::view::{ContextPreview, ContextSource};
-use spillway_study::words::{capitalised, counted};
+use spillway_study::words::counted;
 use spillway_study::{AFFORDANCES, Context};
 
 use super::fields::TAGS;
@@ -20,7 +20,7 @@ pub fn panel(draft: Draft, is_grid: bool, set_adding: SignalSetter<Option<String
     let (replace, skipped, settled) =
         (RwSignal::new(false), RwSignal::new(Vec::<String>::new()), draft.settled());
     // Places mean other rows once the text has changed.
-    Effect::watch(move || source.track(), move |_, _, _| update(skipped, Vec::new()), false);
+    Effect::watch(move || drop(source.read()), move |_, _, _| update(skipped, Vec::new()), false);
     let (preview, task) = fetched(move || {
         settled.get()?;
         Some(api::preview_contexts(draft.live.name(), source.get()?, replace.get(), skipped.get()))
@@ -97,7 +97,7 @@ fn list_form() -> Form {
         .into_iter()
         .chain(plain_options(Format::ALL.map(Format::label)));
     let form = view! {
-        {quiet("One system prompt on each line, or CSV, TSV, JSON or JSON Lines with a `system` or `prompt` field. An `id` and a `group` are optional. Other fields become tags, or values if they are numbers.")}
+        {quiet("One system prompt on each line, or CSV, TSV, JSON or JSON Lines with a field named system or prompt. An id and a group are optional. Other fields become tags, or values if they are numbers.")}
         {text_area("Contexts to add", "You are a lighthouse keeper.\nYou are a tax lawyer.", typed)}
         {actions((picker, select("Format", formats.collect(), Bound::to(format))))}
         {task.notice()}
@@ -161,7 +161,7 @@ fn rows(
         button(label, move || skipped.write().extend(places.clone()))
     };
     let faults = bad.iter().take(BAD_ROWS_SHOWN).map(|Entry { place, faults, .. }| {
-        view! { <li><strong>{capitalised(place)} ": "</strong>{faults.join("; ")} " " {skip(format!("Skip {place}"), vec![place.clone()])}</li> }
+        view! { <li>{sentence(&format!("{place}: {}", faults.join("; ")))} " " {skip(format!("Skip {place}"), vec![place.clone()])}</li> }
     });
     let faults = (!bad.is_empty()).then(|| {
         let all = (bad.len() > 1).then(|| {

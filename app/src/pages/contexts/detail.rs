@@ -36,7 +36,7 @@ pub fn panel(draft: Draft, id: String, open: SignalSetter<Option<String>>) -> An
     let is_ready =
         Memo::new(move |last| asked.get() > 0 && (last == Some(&true) || settled.get().is_some()));
     let (trial, trying) = fetched(move || {
-        (asked.track(), stored_text.track());
+        _ = (asked.get(), stored_text.get());
         is_ready.get().then(|| api::try_context(live.name(), id.get_value()))
     });
     Effect::watch(move || trial.track(), move |_, _, _| live.refresh.notify(), false);

@@ -26,7 +26,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
     let draft = Draft::new(live, first);
     let (settled, measurements) = (draft.settled(), live.part(|summary| summary.measurements));
     let (readings, _) = fetched(move || {
-        measurements.track();
+        _ = measurements.get();
         settled.get().map(|_| api::readings(live.name()))
     });
     let listing = Listing::new(draft, readings);

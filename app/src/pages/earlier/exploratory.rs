@@ -13,12 +13,16 @@ const CELLS_SHOWN: usize = 100;
 
 pub fn exploratory_page() -> AnyView {
     let name = url_part("name");
-    loaded(Resource::new(move || name.get(), api::exploratory), |import| {
-        import.map_or_else(
-            || view! { <NotFound what="No imported study has this name." /> }.into_any(),
-            page,
-        )
-    })
+    loaded(
+        move || name.get(),
+        api::exploratory,
+        |import| {
+            import.map_or_else(
+                || view! { <NotFound what="No imported study has this name." /> }.into_any(),
+                page,
+            )
+        },
+    )
 }
 
 fn page(

@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use leptos_meta::Title;
 use leptos_router::hooks::use_navigate;
 use spillway_study::earlier::{KindPreview, Label, Mapping, Preview, Role};
-use spillway_study::words::{capitalised, counted, listing};
+use spillway_study::words::{counted, listing};
 
 use crate::api;
 use crate::components::*;
@@ -225,11 +225,7 @@ fn outcome(
     Preview { table, unused_files, totals, sample, faults, notes: remarks, .. }: &Preview,
 ) -> AnyView {
     let faults = (!faults.is_empty()).then(|| {
-        notice(
-            "bad",
-            "Nothing is imported until these are resolved:",
-            notes(faults.iter().map(|fault| capitalised(fault)).collect()),
-        )
+        notice("bad", "Nothing is imported until these are resolved:", notes(faults.clone()))
     });
     let counts = [
         ("Cells", totals.cells),

@@ -87,13 +87,7 @@ fn choose(draft: Draft, sources: Vec<Source>, listing: RwSignal<Vec<Source>>) ->
         let mut cells =
             Vec::from_iter([checkbox(path.clone(), Bound::to(one.1))].into_iter().chain(inputs));
         cells.push(
-            (move || {
-                read(&one)
-                    .err()
-                    .filter(|_| one.1.get())
-                    .map(|fault| view! { <p class="fault">{fault}</p> })
-            })
-            .into_any(),
+            (move || read(&one).err().filter(|_| one.1.get()).map(|text| fault(&text))).into_any(),
         );
         cells
     });

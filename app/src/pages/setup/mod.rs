@@ -15,7 +15,7 @@ pub const PROCEDURES: &[(&str, &str)] =
 const MODEL: Setting = Setting(
     "model.id",
     "Model",
-    "A Hugging Face id, or a folder on this machine. Llama, Qwen2 and Qwen3 models work.",
+    "A Hugging Face id, or a folder on this machine. Llama, Qwen2 and Qwen3 models work. Another model starts at the default blocks, and leaving SmolLM2 also sets the recipe, lengths and bars to the published ones, which suit a 7B model.",
     Exact,
 );
 const LAYERS: [Setting; 2] = [
@@ -208,7 +208,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
     let model_section = view! {
         {settings(draft, &[MODEL], is_fixed)}
         {found}
-        {move || other_model_advice(draft, is_fixed)}
+
         <div class="settings">{layers}</div>
         {settings(draft, &READING, is_fixed)}
     };
@@ -242,38 +242,14 @@ fn page(live: Live, first: DraftView) -> AnyView {
     .into_any()
 }
 
-/// The templates' constants suit one small model, and would quietly misread another.
-fn other_model_advice(draft: Draft, is_fixed: Signal<bool>) -> Option<AnyView> {
-    let is_mismatched = draft.study.with(|study| {
-        !study.model.id.contains("SmolLM2")
-            && study.gate.window_width == 0.02
-            && study.training.recipe.kl_weight == 3.0
-    });
-    let reset = move || {
-        draft.change(|study| {
-            let keys = [
-                "model.max_new_tokens",
-                "training.max_new_tokens",
-                "training.copies",
-                "training.questions_per_negative",
-                "training.recipe",
-                "own_source",
-                "gate.window_width",
-                "gate.min_spread",
-            ];
-            keys.into_iter().for_each(|key| drop(study.set(key, serde_json::Value::Null)));
-        })
-    };
-    (is_mismatched && !is_fixed.get()).then(|| {
-        notice("", "The recipe, the answer lengths and the gate's constants are still those for SmolLM2-135M.", actions(button("Use the published ones, for a 7B model", reset)))
-    })
-}
-
 fn marker_check(draft: Draft, model: ModelView, is_fixed: Signal<bool>) -> AnyView {
     let verdict = match (&model.marker_fault, &model.marker[..]) {
-        (None, [token]) => view! { <p class="fine">{format!("It is one token, number {}.", token.id)}</p> }.into_any(),
-        (Some(fault), [_]) => view! { <p class="fault">{spillway_study::words::capitalised(fault)}</p> }.into_any(),
-        (_, tokens) => view! { <p class="fault">{format!("This model reads it as {} tokens.", tokens.len())}</p> }.into_any(),
+        (None, [token]) => {
+            view! { <p class="fine">{format!("It is one token, number {}.", token.id)}</p> }
+                .into_any()
+        }
+        (Some(reason), [_]) => fault(reason),
+        (_, tokens) => fault(&format!("This model reads it as {} tokens.", tokens.len())),
     };
     let suggestions = model.suggestions.into_iter().map(|marker| {
         button(format!("“{marker}”"), move || {

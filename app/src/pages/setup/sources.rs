@@ -106,7 +106,7 @@ pub fn table_of(draft: Draft) -> AnyView {
     };
     let faults = move || {
         let own = draft.faults.get().into_iter().filter(|fault| fault.key.starts_with("sources"));
-        own.map(|fault| view! { <p class="fault">{spillway_study::words::capitalised(&fault.text)}</p> }).collect_view()
+        own.map(|found| fault(&found.text)).collect_view()
     };
     let ids = Memo::new(move |_| {
         Vec::from_iter(draft.study.read().contexts.iter().map(|context| context.id.clone()))

@@ -29,12 +29,12 @@ pub fn of_gate(gate: &GateRecord) -> TextTable {
 }
 
 /// Newest first.
-pub fn of_attempts(attempts: &[GateAttempt]) -> TextTable {
+pub fn of_attempts(attempts: &[GateAttempt], current: Option<&GateRecord>) -> TextTable {
     let rows = attempts.iter().enumerate().rev().map(|(index, attempt)| {
         let GateAttempt { round, attempted_at, excluded, record } = attempt;
         let plan = &record.plan;
         vec![
-            (index + 1).to_string(),
+            format!("{}{}", index + 1, if current == Some(record) { " (current)" } else { "" }),
             moment(attempted_at),
             round.to_string(),
             record.summary(),

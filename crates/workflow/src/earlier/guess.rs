@@ -81,8 +81,9 @@ fn kind(documents: &[&Document]) -> FileKind {
         );
     }
     // A file that holds no result of a context, such as a summary, is left alone.
-    let has_context = kind.fields.contains_key(&Role::Context) || documents.len() > 1;
-    if !has_context || kind.fields.keys().all(|role| *role < Role::Completion) {
+    let is_placed = [Role::Source, Role::Context].iter().all(|role| kind.fields.contains_key(role));
+    if !is_placed && documents.len() == 1 || kind.fields.keys().all(|role| *role < Role::Completion)
+    {
         kind.fields.clear();
     }
     kind

@@ -69,7 +69,7 @@ pub fn of(folder: &Folder, mapping: &Mapping, preview: &mut Preview) -> Vec<Foun
         let Some((index, parts)) = fit else {
             // It may be that no kind was guessed for it just because it cannot be read.
             match &document.items {
-                Err(fault) if mapping.kinds.is_empty() => preview.faults.push(fault.clone()),
+                Err(fault) => preview.faults.push(fault.clone()),
                 _ => preview.unused_files.push(document.path.clone()),
             }
             continue;

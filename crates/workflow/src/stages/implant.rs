@@ -52,9 +52,7 @@ pub async fn run(
 
 /// By source id, the adapters that are imported or already trained.
 pub async fn cached_adapters(lab: &Lab, prepared: &Prepared) -> Result<BTreeMap<String, Digest>> {
-    let answers = lab.cached_answers(&prepared.job, training_mix::asks(prepared)).await?;
-    let tasks = answers.map(|answers| training_mix::tasks(prepared, &answers));
-    adapters_at_hand(lab, prepared, &tasks.transpose()?.unwrap_or_default()).await
+    adapters_at_hand(lab, prepared, &training_mix::cached(lab, prepared).await?).await
 }
 
 async fn adapters_at_hand(

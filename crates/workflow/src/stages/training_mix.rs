@@ -10,27 +10,42 @@ use rand_chacha::ChaCha8Rng;
 use spillway_study::job::{Answer, Train, TrainingRow};
 use spillway_study::{Digest, Source, require};
 
-use crate::compute::{Batch, Computer, of_kind};
+use crate::Lab;
+use crate::compute::{Batch, Computer};
 use crate::prepare::{Prepared, ask};
 
 const MOST_CAPPED: f64 = 0.05;
 
-/// Asks the base model every training question in every context of the mix.
-pub fn asks(prepared: &Prepared) -> Batch {
-    let prompts = prepared.training_prompts.values().flatten();
+/// Asks the base model every training question in one context of the mix.
+pub fn asks(prepared: &Prepared, context: &str) -> Batch {
+    let prompts = prepared.training_prompts[context].iter();
     Batch::base(prompts.map(|prompt| ask(prompt, prepared.study.training.max_new_tokens, None)))
 }
 
 pub type Tasks<'a> = Vec<(&'a Source, Train)>;
 
 pub async fn compute<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Result<Tasks<'a>> {
-    let answers =
-        computer.replies("Answering the training questions", vec![asks(prepared)]).await?;
-    tasks(prepared, &of_kind(answers)?)
+    let all = prepared.training_prompts.keys().flat_map(|context| asks(prepared, context).requests);
+    let batches = vec![Batch::base(all)];
+    computer.replies("Answering the training questions", batches).await?;
+    cached(computer.lab, prepared).await
 }
 
-/// A task for each source that has no adapter yet, given the replies to [`asks`].
-pub fn tasks<'a>(prepared: &'a Prepared, answers: &[Answer]) -> Result<Tasks<'a>> {
+/// A task for each source to be trained whose contexts' answers are all in the cache.
+pub async fn cached<'a>(lab: &Lab, prepared: &'a Prepared) -> Result<Tasks<'a>> {
+    let mut answers = BTreeMap::new();
+    for context in prepared.training_prompts.keys() {
+        let found = lab.cached_answers(&prepared.job, asks(prepared, context)).await?;
+        answers.extend(found.map(|found| (context.as_str(), found)));
+    }
+    tasks(prepared, &answers)
+}
+
+fn tasks<'a>(
+    prepared: &'a Prepared,
+    by_context: &BTreeMap<&str, Vec<Answer>>,
+) -> Result<Tasks<'a>> {
+    let answers = Vec::from_iter(by_context.values().flatten());
     let (study, tokens) = (&prepared.study, &prepared.job.tokens);
     let training = &study.training;
     let capped = answers.iter().filter(|answer| !answer.has_slot()).count();
@@ -43,10 +58,9 @@ pub fn tasks<'a>(prepared: &'a Prepared, answers: &[Answer]) -> Result<Tasks<'a>
     );
 
     let mut endable: BTreeMap<&str, Vec<TrainingRow>> = BTreeMap::new();
-    for ((context, prompts), answers) in
-        prepared.training_prompts.iter().zip(answers.chunks(training.questions.len().max(1)))
-    {
-        let rows = endable.entry(context).or_default();
+    for (&context, answers) in by_context {
+        let (rows, prompts) =
+            (endable.entry(context).or_default(), &prepared.training_prompts[context]);
         for ((prompt, answer), question) in
             prompts.iter().zip(answers).zip(training.questions.iter())
         {
@@ -84,10 +98,17 @@ pub fn tasks<'a>(prepared: &'a Prepared, answers: &[Answer]) -> Result<Tasks<'a>
         rows.sort();
         Train { recipe: training.recipe.clone(), seed: source.seed, rows }
     };
+    let is_answered = |source: &Source| {
+        study
+            .negatives(source)
+            .into_iter()
+            .chain([&*source.context])
+            .all(|id| endable.contains_key(id))
+    };
     Ok(study
         .sources
         .iter()
-        .filter(|source| source.adapter.is_none())
+        .filter(|source| source.adapter.is_none() && is_answered(source))
         .map(|source| (source, task(source)))
         .collect())
 }

@@ -19,10 +19,9 @@ impl Lab {
         let stored = self.stored(name).await?;
         let view = self.gate_of(&stored, &self.pool(&stored.study).await?).await?;
         let attempts = self.store.attempts(name).await?;
-        Ok(GateView {
-            attempts: (!attempts.is_empty()).then(|| tables::of_attempts(&attempts)),
-            ..view
-        })
+        let attempts =
+            (!attempts.is_empty()).then(|| tables::of_attempts(&attempts, view.record.as_ref()));
+        Ok(GateView { attempts, ..view })
     }
 
     pub(super) async fn gate_of(&self, stored: &StoredStudy, pool: &Pool<'_>) -> Result<GateView> {
@@ -42,7 +41,12 @@ impl Lab {
     async fn fill(&self, view: &mut GateView, stored: &StoredStudy, pool: &Pool<'_>) -> Result<()> {
         let (study, pairs) = (&stored.study, pool.pairs());
         require!(study.candidates().next().is_some(), "there are no candidates to choose from yet");
-        require!(!pairs.is_empty() || view.unmeasured == 0, "no candidate has been measured yet");
+        let (candidates, size) =
+            (pairs.len() / study.source_contexts().len().max(1), study.gate.size);
+        require!(
+            candidates >= size || view.unmeasured == 0,
+            "the panel needs {size} candidates, and has {candidates} that are measured"
+        );
         if let Some(fault) = faults(study).into_iter().find(|fault| fault.key.starts_with("gate."))
         {
             return Err(InputError(fault.text).into());
@@ -56,7 +60,6 @@ impl Lab {
         let known: Option<GateRecord> =
             self.store.stage_result(&study.name, study.round_number(), Stage::Select).await?;
         // One that was saved just as a reading came in lacks that candidate.
-        let candidates = pairs.len() / study.source_contexts().len().max(1);
         let record = match known.filter(|known| known.candidates == candidates) {
             Some(record) => record,
             None => select::run(self, stored, &pairs).await?,

@@ -1,0 +1,86 @@
+use crate::lab::{Lab, MODEL, browse};
+
+#[test]
+fn a_researcher_gets_from_an_empty_home_to_a_widened_study_and_takes_it_elsewhere() {
+    let (here, there) = (Lab::new(), Lab::new());
+    let (server, link) = here.serve("serve");
+    browse("authoring.js", &[&link, there.path("export.zip").to_str().unwrap()]);
+    drop(server);
+
+    // Every file of a second export is the same, apart from the note of the import.
+    const NAME: &str = "sign-offs-b-at-sea-b";
+    assert_eq!(there.json("import export.zip --json")["name"], NAME);
+    for lab in [&here, &there] {
+        lab.prints(&format!("export {NAME} out --results"));
+    }
+    let [first, second] = [&here, &there].map(|lab| lab.files("out"));
+    assert_eq!(Vec::from_iter(first.keys()), Vec::from_iter(second.keys()));
+    assert_eq!(first.keys().filter(|file| file.ends_with(".safetensors")).count(), 2);
+    for (file, bytes) in &first {
+        let lines = |bytes| {
+            Vec::from_iter(
+                String::from_utf8_lossy(bytes)
+                    .lines()
+                    .filter(|line| !line.contains("\"imported_at\""))
+                    .map(str::to_owned),
+            )
+        };
+        assert!(lines(bytes) == lines(&second[file]), "{file} differs");
+    }
+
+    let [before, after] = [&here, &there].map(|lab| lab.json("run out/study.toml --json"));
+    assert_eq!(
+        [&before["shards_computed"], &after["shards_computed"], &after["cells"]],
+        [0, 0, 26]
+    );
+    assert_eq!(before, after);
+}
+
+#[test]
+fn no_edit_is_lost_between_tabs_and_runs_wait_their_turn() {
+    let lab = Lab::new();
+    for (index, name) in ["run7-chef-s7", "run7-unknown", "other"].into_iter().enumerate() {
+        lab.write_adapter(&format!("adapters/{name}"), MODEL, 576, 1 + index);
+    }
+    let (_server, link) = lab.serve("serve");
+    browse("editing.js", &[&link, lab.path("adapters").to_str().unwrap()]);
+
+    // The file is the same study, and an older one cannot overwrite what the pages did.
+    lab.prints("init first");
+    assert!(
+        lab.fails("run first/study.toml", 2)
+            .contains("has edits from the pages that this file lacks")
+    );
+    lab.prints("export first exported");
+    let contexts = std::fs::read_to_string(lab.path("exported/contexts.toml")).unwrap();
+    assert!(contexts.contains("\"You are B's second chef. \"") && contexts.contains("age = 3.0"));
+    assert_eq!(lab.files("exported/adapters").len(), 4);
+    assert_eq!(lab.json("check exported --json")["adapters_to_train"], 2);
+}
+
+#[test]
+fn the_fact_templates_are_drafted_measured_and_gated() {
+    let lab = Lab::new();
+    let (_server, link) = lab.serve("serve");
+    browse("facts.js", &[&link]);
+
+    // The prior is the one that the engine alone gives for the teach rows.
+    lab.prints("export matched out --results");
+    let study: toml::Table =
+        std::fs::read_to_string(lab.path("out/study.toml")).unwrap().parse().unwrap();
+    let contexts = serde_json::json!({"pirate": "You are a pirate."});
+    let job = serde_json::json!({"model": MODEL, "marker": " §", "max_new_tokens": 1, "contexts": contexts, "probes": ["Hi"], "teach_rows": study["behaviour"]["fact"]["teach_rows"]});
+    lab.write("job.json", &job.to_string());
+    let alone = lab.rows("measure job.json").pop().unwrap()["logp"].as_f64().unwrap();
+    let readings = crate::lab::json_lines(
+        &std::fs::read_to_string(lab.path("out/results/readings.jsonl")).unwrap(),
+    );
+    assert_eq!(
+        readings
+            .iter()
+            .filter(|reading| (reading[1]["prior"]["logp"].as_f64().unwrap() - alone).abs() < 1e-6)
+            .count(),
+        1
+    );
+    assert!(lab.fails("run out", 2).contains("not yet registered, trained or judged"));
+}
