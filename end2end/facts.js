@@ -24,7 +24,7 @@ await inBrowser(async (page, link) => {
   await holds("Decoy", "The old customs house in Visby has four chimneys.");
   await inspect(page, "setup-fact");
   await tab("Contexts");
-  await press("Open historian");
+  await press("Open architect");
   await press("Try it");
   await sees("It took 4 new reads");
   assert.match(await fact("Prior ± s.e., nats per token"), /^−\d\.\d\d ± /);

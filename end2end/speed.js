@@ -18,7 +18,7 @@ async function timed([control, text, commit, watched]) {
   if (commit) control.dispatchEvent(new Event("blur"));
   const isDone = () => (commit === "saved" ? state().includes(">Saved<") : state() !== before);
   do await new Promise((done) => setTimeout(done, 1));
-  while (!isDone());
+  while (!isDone() && performance.now() - start < 10_000);
   await frame();
   return performance.now() - start;
 }
@@ -75,6 +75,6 @@ await inBrowser(async (page, link) => {
   await page.locator("#panel .point").first().waitFor();
   await page.waitForTimeout(1000);
   const unseen = () => (Math.random() / 1000).toFixed(6).slice(4);
-  await report("Change the gate's bar, until redrawn", "Spread of priors", (repeat) => `${1 + (repeat % 4)}.${unseen()}`, true, ".bands");
-  await report("Change its window, until redrawn", "Window width", (repeat) => `0.00${2 + (repeat % 4) * 2}${unseen()}`, true, ".bands");
+  await report("Change the gate's bar, until redrawn", "Spread of priors", (repeat) => `${1 + (repeat % 4)}.${unseen()}`, true, "#attempts");
+  await report("Change its window, until redrawn", "Window width", (repeat) => `0.00${2 + (repeat % 4) * 2}${unseen()}`, true, "#attempts");
 });

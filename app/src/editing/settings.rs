@@ -124,11 +124,9 @@ pub fn setting(
     };
     let save = move |text: String| draft.try_change(|study| set(study, &text));
     let own = move |all: &[Fault]| {
-        Vec::from_iter(
-            all.iter()
-                .filter(|f| f.key == key && f.context.is_none())
-                .map(|f| f.text.replacen(key, label, 1)),
-        )
+        Vec::from_iter(all.iter().filter(|f| f.key == key && f.context.is_none()).map(|f| {
+            f.text.strip_prefix(key).map_or(f.text.clone(), |rest| format!("{label}{rest}"))
+        }))
     };
     let faults = Callback::new(move |typed: Option<String>| {
         let Some(text) = typed else { return draft.faults.with(|all| own(all)) };

@@ -126,7 +126,8 @@ fn page(live: Live, (first, gate): (DraftView, GateView)) -> AnyView {
 fn outcome(draft: Draft, gate: &GateView) -> AnyView {
     let (live, count) = (draft.live, counted(gate.unmeasured, "context"));
     let is_busy = live.summary.read().is_busy();
-    let measure = (gate.unmeasured > 0).then(|| match is_busy {
+    let has_candidates = draft.study.read().candidates().next().is_some();
+    let measure = (gate.unmeasured > 0 && has_candidates).then(|| match is_busy {
         true => notice(
             "",
             format!("A run is under way. Until it has measured them, the gate leaves out {count}."),
@@ -153,15 +154,12 @@ fn outcome(draft: Draft, gate: &GateView) -> AnyView {
             )
         }
         (_, Some((summary, _)), _) => notice("plain", summary.clone(), ()),
-        (.., obstacle) => {
-            let has_candidates = draft.study.read().candidates().next().is_some();
-            notice(
-                "plain",
-                obstacle.clone().unwrap_or_default(),
-                (!has_candidates)
-                    .then(|| actions(live.link("contexts?add=list", "Add contexts", true))),
-            )
-        }
+        (.., obstacle) => notice(
+            "plain",
+            obstacle.clone().unwrap_or_default(),
+            (!has_candidates)
+                .then(|| actions(live.link("contexts?add=list", "Add contexts", true))),
+        ),
     };
     (verdict, measure).into_any()
 }

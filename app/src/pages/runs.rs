@@ -141,6 +141,7 @@ fn offer(live: Live, task: Task) -> AnyView {
         let label = match &summary.run {
             Some(RunState::Interrupted { .. } | RunState::Cancelled { .. }) => "Resume",
             Some(RunState::Failed { .. }) => "Retry",
+            _ if summary.verdict.is_some() => "Run it again",
             _ => fresh,
         };
         let is_measured =

@@ -70,20 +70,24 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 pub struct Moments([f64; 6]);
 
 impl Moments {
+    #[inline]
     pub fn of(x: f64, y: f64) -> Self {
         Self([1.0, x, y, x * x, y * y, x * y])
     }
 
     /// The same points, each counted `copies` times.
+    #[inline]
     pub fn times(self, copies: f64) -> Self {
         Self(self.0.map(|sum| sum * copies))
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         self.0[0] as usize
     }
 
     /// Pearson's r. Undefined under three points, or if either variable is constant.
+    #[inline]
     pub fn correlation(&self) -> Option<f64> {
         let [n, x, y, xx, yy, xy] = self.0;
         let (spread_x, spread_y) = (xx - x * x / n, yy - y * y / n);
@@ -95,6 +99,7 @@ impl Moments {
 impl Add for Moments {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(std::array::from_fn(|i| self.0[i] + other.0[i]))
     }

@@ -64,8 +64,11 @@ pub fn moment(timestamp: &str) -> String {
     format!("{} UTC", timestamp.get(..16).unwrap_or(timestamp).replace('T', " "))
 }
 
-/// An id or a fault as the start of a sentence.
+/// An id or a fault as the start of a sentence. A dotted key stays as it is.
 pub fn capitalised(text: &str) -> String {
+    if text.split(' ').next().is_some_and(|word| word.trim_end_matches('.').contains('.')) {
+        return text.to_owned();
+    }
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

@@ -80,6 +80,12 @@ impl<'a> Computer<'a> {
     ) -> Result<Vec<Reply>> {
         self.take_in().await?;
         let shard_size = self.lab.workers.executor.requests_per_shard();
+        let is_state = |request: &Request| matches!(request, Request::Activations { .. });
+        let unit = if batches.iter().any(|batch| batch.requests.iter().any(is_state)) {
+            "reads"
+        } else {
+            "rows"
+        };
         let (mut all_keys, mut shards, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for batch in batches {
             let keys = batch.keys(self.job);
@@ -99,7 +105,7 @@ impl<'a> Computer<'a> {
             all_keys.extend(keys);
         }
         self.lab.store.mark_used(self.study, &all_keys).await?;
-        self.compute(activity, "rows", shards, watcher).await?;
+        self.compute(activity, unit, shards, watcher).await?;
         let replies = self.lab.store.replies(&all_keys).await?.into_iter().collect::<Option<_>>();
         replies.context("the worker finished without answering every request")
     }
@@ -168,6 +174,9 @@ impl<'a> Computer<'a> {
             // A shard is removed once its replies are in the cache, by whoever took them in.
             let left = HashSet::<String>::from_iter(folder.shards()?);
             waiting.retain(|name, _| left.contains(name));
+            if !waiting.is_empty() {
+                self.station.supervisor.lock().await.ensure_worker()?;
+            }
             let status = folder.status();
             let (begun, more, answered) = match &status {
                 Some(WorkerStatus::Computing { shard, done, answered })
@@ -185,7 +194,7 @@ impl<'a> Computer<'a> {
             if waiting.is_empty() {
                 return Ok(());
             }
-            self.station.supervisor.lock().await.ensure_worker()?;
+
             let done = total - waiting.values().map(|(size, _)| size).sum::<u64>() + more;
             self.reporter.inspect(|reporter| {
                 reporter.progress(match &status {

@@ -4,6 +4,7 @@ use std::time::Duration;
 use spillway_prompt::Report;
 use spillway_store::{Store, now};
 use spillway_study::view::{CellGrid, RunState, Trace};
+use spillway_study::words::counted;
 use spillway_study::{Progress, Stage};
 use spillway_worker::Pace;
 use tokio::sync::{Notify, oneshot};
@@ -74,7 +75,13 @@ impl Reporter {
             self.log(if *total == 0 {
                 activity.clone()
             } else {
-                format!("{activity}: {total} {unit}")
+                format!(
+                    "{activity}: {}",
+                    match unit.strip_suffix('s') {
+                        Some(noun) => counted(*total as usize, noun),
+                        None => format!("{total} {unit}"),
+                    }
+                )
             });
         }
         self.latest().progress = progress;

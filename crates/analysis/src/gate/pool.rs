@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use spillway_stats::{Levels, Moments, median, quantile, ranks};
 use spillway_study::plan::{Family, GatePlan, Procedure};
 use spillway_study::results::{Band, Pair};
@@ -73,13 +74,16 @@ impl<'a> Pool<'a> {
         let mut contexts: Vec<Pairs> = by_context.into_values().collect();
         contexts.sort_by(|a, b| a[0].prior.total_cmp(&b[0].prior));
 
-        let moments = |pairs: &Pairs, keep: &dyn Fn(f64) -> bool| -> Moments {
+        let moments = |pairs: &[&Pair], keep: &dyn Fn(f64) -> bool| -> Moments {
             let kept = pairs.iter().filter(|pair| keep(pair.similarity));
             kept.map(|pair| Moments::of(pair.similarity - edges[0], pair.prior - median_prior))
                 .sum()
         };
         let within = |pairs: &Pairs, band: Band, window: [f64; 2]| {
-            moments(pairs, &|similarity| band.admits(similarity, window, edges, plan.procedure))
+            let from = &pairs[pairs.partition_point(|pair| pair.similarity < window[0])..];
+            let inside =
+                &from[..from.iter().take_while(|pair| pair.similarity <= window[1]).count()];
+            moments(inside, &|similarity| band.admits(similarity, window, edges, plan.procedure))
         };
         let windows = Band::ALL.map(|band| match frozen {
             Some(frozen) => frozen.bands[band as usize].window,
@@ -111,7 +115,7 @@ impl<'a> Pool<'a> {
             in_window: Band::ALL.map(|band| within(pairs, band, windows[band as usize])),
         });
         let (candidates, groups) = (candidates.collect(), groups.count);
-        let sources = pairs.iter().map(|pair| &pair.source).sorted().dedup().cloned().collect();
+        let sources = pairs.iter().map(|pair| &pair.source).unique().sorted().cloned().collect();
         Ok(Self { sources, plan, family, pinned, edges, windows, candidates, groups, median_prior })
     }
 }
@@ -121,21 +125,21 @@ impl<'a> Pool<'a> {
 fn best_window(
     [low, high]: [f64; 2],
     plan: &GatePlan,
-    assess: impl Fn([f64; 2]) -> Window,
+    assess: impl Fn([f64; 2]) -> Window + Sync,
 ) -> [f64; 2] {
     let width = plan.window_width;
     // Rounded as the published starts were, which decides a pair that lies on an end.
     let step = (low + (WINDOW_STEP * width).max((high - low) / MOST_STEPS)) - low;
     let starts = (0..=MOST_STEPS as u32).map(|steps| low + f64::from(steps) * step);
     let end = if plan.procedure == Procedure::Published { f64::INFINITY } else { high };
-    let windows = starts.take_while(|start| *start < (high - width).max(low) + 1e-9);
-    let scored = windows.map(|start| {
+    let starts = Vec::from_iter(starts.take_while(|start| *start < (high - width).max(low) + 1e-9));
+    let scored = starts.into_par_iter().map(|start| {
         let bounds = [start, (start + width).min(end)];
         let window = assess(bounds);
         let passes = window.shortfalls(plan) == [0.0; 3];
         ((passes, window.members.min(plan.fill()), window.spread), bounds)
     });
     scored
-        .reduce(|best, next| if next.0 > best.0 { next } else { best })
+        .reduce_with(|best, next| if next.0 > best.0 { next } else { best })
         .map_or([low, high], |best| best.1)
 }

@@ -49,6 +49,10 @@ fn best_joiner(
     tally.count_for_aims(pool, leaver, -1);
     tally.count_in_windows(pool, leaver, -1);
     for (place, &joiner) in outside.iter().enumerate() {
+        // Most are too far away to help even if they met every aim and check.
+        if -(tally.nearness + pool.candidates[joiner].nearness) >= best {
+            continue;
+        }
         tally.count_for_aims(pool, joiner, 1);
         let mut cost = aims_cost(&tally);
         if cost < best {

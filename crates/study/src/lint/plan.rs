@@ -12,14 +12,14 @@ impl Linter<'_> {
             self,
             "gate.size",
             size <= candidates,
-            "gate.size is {size}, but only {candidates} contexts are candidates"
+            "the panel is to have {size} contexts, but only {candidates} contexts are candidates; add more, or lower `gate.size`"
         );
         let pinned = self.study.candidates().filter(|context| context.pin).count();
         check!(
             self,
             "gate.size",
             pinned <= size,
-            "gate.size is {size}, but {pinned} contexts are pinned"
+            "the panel is to have {size} contexts, but {pinned} are pinned"
         );
         gate.drop.iter().for_each(|reason| self.filled("gate.drop", reason));
         for (table, limits) in [("gate", &gate.limits()[..]), ("analysis", &analysis.limits())] {
