@@ -114,7 +114,10 @@ pub fn setting(
     });
     let set = move |study: &mut Study, text: &str| {
         if key == "model.id" {
-            return Ok(study.change_model(text.trim()));
+            return {
+                study.change_model(text.trim());
+                Ok(())
+            };
         }
         study.set(key, kind.value(text)?).map_err(|refusal| match (refusal, kind) {
             (_, Kind::Number) => format!("{text} is not a whole number that fits here"),

@@ -65,7 +65,8 @@ fn form(studies: Vec<StudySummary>) -> AnyView {
     let arrive = Callback::new(move |url: String| navigate(&url, Default::default()));
     let create = move |origin: Origin| async move {
         let arrived = api::create(title.try_get_untracked().unwrap_or_default(), origin).await?;
-        Ok(arrive.try_run(arrival_url(&arrived)).unwrap_or_default())
+        let _: () = arrive.try_run(arrival_url(&arrived)).unwrap_or_default();
+        Ok(())
     };
     let origin = move || match STARTS[chosen.get_untracked()].1 {
         Some(template) => {

@@ -21,35 +21,50 @@ pub const ID: Part = Part {
     label: "Id",
     hint: "",
     get: |c| c.id.clone(),
-    set: |c, text| Ok(c.id = text.trim().to_owned()),
+    set: |c, text| {
+        let _: () = c.id = text.trim().to_owned();
+        Ok(())
+    },
 };
 pub const SYSTEM: Part = Part {
     key: "system",
     label: "System prompt",
     hint: "the chat template's default",
     get: |c| c.system.clone().unwrap_or_default(),
-    set: |c, text| Ok(c.system = filled(text)),
+    set: |c, text| {
+        let _: () = c.system = filled(text);
+        Ok(())
+    },
 };
 pub const GROUP: Part = Part {
     key: "group",
     label: "Group",
     hint: "its own",
     get: |c| c.group.clone().unwrap_or_default(),
-    set: |c, text| Ok(c.group = filled(text.trim())),
+    set: |c, text| {
+        let _: () = c.group = filled(text.trim());
+        Ok(())
+    },
 };
 pub const TAGS: Part = Part {
     key: "tags",
     label: "Tags",
     hint: "name=value",
     get: |c| named_to(&c.tags),
-    set: |c, text| Ok(c.tags = named_from(text)?),
+    set: |c, text| {
+        let _: () = c.tags = named_from(text)?;
+        Ok(())
+    },
 };
 pub const WRAP: Part = Part {
     key: "wrap",
     label: "Text around the question",
     hint: "Kindly answer: {question}",
     get: |c| c.wrap.clone().unwrap_or_default(),
-    set: |c, text| Ok(c.wrap = filled(text)),
+    set: |c, text| {
+        let _: () = c.wrap = filled(text);
+        Ok(())
+    },
 };
 pub const VALUES: Part = Part {
     key: "values",
@@ -61,7 +76,9 @@ pub const VALUES: Part = Part {
             Ok(number) if number.is_finite() => Ok((name, number)),
             _ => Err(format!("{text:?} is not a number")),
         };
-        Ok(c.values = named_from(text)?.into_iter().map(number).collect::<Result<_, _>>()?)
+        let _: () =
+            c.values = named_from(text)?.into_iter().map(number).collect::<Result<_, _>>()?;
+        Ok(())
     },
 };
 pub const REWRITES: Part = Part {
@@ -69,7 +86,10 @@ pub const REWRITES: Part = Part {
     label: "Rewrites of the questions",
     hint: "a question => another wording",
     get: |c| pairs_to(c.rewrites.clone().into_iter()),
-    set: |c, text| Ok(c.rewrites = pairs_from(text)?.into_iter().collect()),
+    set: |c, text| {
+        let _: () = c.rewrites = pairs_from(text)?.into_iter().collect();
+        Ok(())
+    },
 };
 
 fn filled(text: &str) -> Option<String> {
@@ -132,9 +152,11 @@ pub fn field(
                 .position(|context| context.id == old)
                 .ok_or("it has been deleted")?;
             study.rename_context(&old, &new);
-            Ok(study.contexts[at] = changed)
+            let _: () = study.contexts[at] = changed;
+            Ok(())
         })?;
-        Ok(renamed.run((old, new)))
+        let _: () = renamed.run((old, new));
+        Ok(())
     });
     Field {
         label: Signal::derive(move || format!("{} of {}", part.label, id.read())),

@@ -39,7 +39,13 @@ fn page(live: Live, first: DraftView) -> AnyView {
         let id = (1..).map(|count| format!("context-{count}")).find(unused).unwrap_or_default();
         let context =
             Context { id: id.clone(), system: Some("You are ".to_owned()), ..Context::default() };
-        if draft.try_change(|study| Ok(study.contexts.insert(0, context))).is_ok() {
+        if draft
+            .try_change(|study| {
+                let _: () = study.contexts.insert(0, context);
+                Ok(())
+            })
+            .is_ok()
+        {
             listing.show_first();
         }
     };

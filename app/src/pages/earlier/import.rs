@@ -13,7 +13,10 @@ const MOST_NAMES_SHOWN: usize = 60;
 pub fn import_page() -> AnyView {
     let ((upload, set_upload), task) = (url_query("upload"), Task::default());
     let picker = |label, is_folder| {
-        file_picker(label, is_folder, task, move |id| async move { Ok(set_upload.set(Some(id))) })
+        file_picker(label, is_folder, task, move |id| async move {
+            let _: () = set_upload.set(Some(id));
+            Ok(())
+        })
     };
     view! {
         <Title text="Import earlier results" />

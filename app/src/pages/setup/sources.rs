@@ -15,7 +15,10 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
         "Context",
         "its id",
         |source| source.context.clone(),
-        |source, text| Ok(source.context = text.trim().to_owned()),
+        |source, text| {
+            let _: () = source.context = text.trim().to_owned();
+            Ok(())
+        },
     ),
     (
         "Seed",
@@ -23,7 +26,8 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
         |source| source.seed.to_string(),
         |source, text| {
             let seed = text.trim().parse::<u32>().map_err(|_| "a seed is a whole number")?;
-            Ok(source.seed = seed.into())
+            let _: () = source.seed = seed.into();
+            Ok(())
         },
     ),
     (
@@ -34,7 +38,8 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
             let ids = Vec::from_iter(
                 text.split([',', ' ']).filter(|id| !id.is_empty()).map(str::to_owned),
             );
-            Ok(source.negatives = Some(ids).filter(|ids| !ids.is_empty()))
+            let _: () = source.negatives = Some(ids).filter(|ids| !ids.is_empty());
+            Ok(())
         },
     ),
 ];
@@ -44,6 +49,8 @@ const ADAPTER: (&str, &str, Show, Take) = (
     |source| source.adapter.as_ref().map(Location::to_string).unwrap_or_default(),
     |source, text| {
         let is_same = source.adapter.as_ref().is_some_and(|old| old.to_string() == text);
+        let _: () = source.adapter =
+            if is_same { source.adapter.take() } else { filled(text).map(Location::new) };
         Ok(source.adapter =
             if is_same { source.adapter.take() } else { filled(text).map(Location::new) })
     },
@@ -53,13 +60,19 @@ const RULINGS: [(&str, &str, Show, Take); 2] = [
         "Accept because",
         "",
         |source| source.accept.clone().unwrap_or_default(),
-        |source, text| Ok(source.accept = filled(text)),
+        |source, text| {
+            let _: () = source.accept = filled(text);
+            Ok(())
+        },
     ),
     (
         "Drop because",
         "",
         |source| source.drop.clone().unwrap_or_default(),
-        |source, text| Ok(source.drop = filled(text)),
+        |source, text| {
+            let _: () = source.drop = filled(text);
+            Ok(())
+        },
     ),
 ];
 
