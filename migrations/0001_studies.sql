@@ -17,12 +17,14 @@ CREATE TABLE studies (
     definition TEXT NOT NULL
 ) STRICT;
 
--- What the base model shows of one context. The key hashes its text and all else that bears on it,
--- so an edit loses nothing and undoing it needs no work.
+-- What the base model shows of one context. The key hashes its text and the settings that bear on it,
+-- so an edit loses nothing and undoing it needs no work. A study's readings are all of one model.
 CREATE TABLE readings (
     study TEXT NOT NULL REFERENCES studies,
     key TEXT NOT NULL,
     reading TEXT NOT NULL,
+    -- Hashes the model's files and the version of the numerics.
+    model TEXT NOT NULL,
     PRIMARY KEY (study, key)
 ) STRICT;
 
@@ -112,11 +114,11 @@ BEGIN
     SELECT RAISE(ABORT, 'a registered round is never edited');
 END;
 
--- The sources that a round had dropped when it first read its panel. Written once.
-CREATE TABLE dropped_sources (
+-- The reasons for accepting and dropping sources when a round first read its panel. Written once.
+CREATE TABLE rulings (
     study TEXT NOT NULL,
     round INTEGER NOT NULL,
-    sources TEXT NOT NULL,
+    rulings TEXT NOT NULL,
     PRIMARY KEY (study, round),
     FOREIGN KEY (study, round) REFERENCES registrations
 ) STRICT;

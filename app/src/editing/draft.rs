@@ -74,7 +74,10 @@ impl Draft {
 
     /// For a change that adds or renames no context, and so cannot fail.
     pub fn change(self, change: impl FnOnce(&mut Study)) {
-        let _ = self.try_change(|study| (change(study), Ok(())).1);
+        let _ = self.try_change(|study| {
+            change(study);
+            Ok(())
+        });
     }
 
     fn save(self, edits: Vec<Edit>, reversed_by: usize) {

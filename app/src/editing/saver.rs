@@ -80,9 +80,9 @@ impl Saver {
                 batch
                     .from
                     .inspect(|draft| draft.answered(&batch.edits, outcome.as_ref().ok().copied()));
-                outcome.unwrap_or_else(|refusal| {
-                    (self.refused.write().push((batch, refusal)), [0; 2]).1
-                });
+                if let Err(refusal) = outcome {
+                    self.refused.write().push((batch, refusal));
+                }
                 self.queue.write().pop_front();
                 *self.answered.write() += 1;
             }
@@ -127,9 +127,11 @@ impl Saver {
                         .into_any(),
                 )
             }
-            Refusal::Invalid(reason) => {
-                (capitalised(&reason), Vec::new(), button("Discard it", dismiss))
-            }
+            Refusal::Invalid(reason) => (
+                capitalised(&reason),
+                Vec::new(),
+                (resend("Try it again", edits.clone()), button("Discard it", dismiss)).into_any(),
+            ),
         };
         let rows = match conflicts.is_empty() {
             true => Vec::from_iter(

@@ -65,7 +65,7 @@ fn form(studies: Vec<StudySummary>) -> AnyView {
     let arrive = Callback::new(move |url: String| navigate(&url, Default::default()));
     let create = move |origin: Origin| async move {
         let arrived = api::create(title.try_get_untracked().unwrap_or_default(), origin).await?;
-        let _: () = arrive.try_run(arrival_url(&arrived)).unwrap_or_default();
+        arrive.try_run(arrival_url(&arrived));
         Ok(())
     };
     let origin = move || match STARTS[chosen.get_untracked()].1 {

@@ -11,7 +11,7 @@ pub mod stratified;
 pub mod tables;
 
 pub use figures::{figures, gate_figure, priors_figure};
-pub use frame::{Frame, Record};
+pub use frame::{Frame, Record, without_seed};
 pub use gate::{
     Frozen, Gate, GateOutcome, StratifiedRequest, TableRequest, corners, gate_table,
     select_teachers,

@@ -3,10 +3,11 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use spillway_study::results::{BaseReading, Row};
-use spillway_study::{Digest, Stage};
+use spillway_study::{Digest, Stage, Study};
 use sqlx::SqliteConnection;
 use sqlx::types::Json;
 
+use crate::studies::stored;
 use crate::{Store, StoredStudy};
 
 impl Store {
@@ -54,16 +55,23 @@ impl Store {
         Ok(summaries)
     }
 
+    /// Those of another `model` go. Does nothing if the study has come to name another meanwhile.
     pub async fn save_readings(
         &self,
-        study: &str,
+        of: &Study,
+        model: &Digest,
         readings: &[(Digest, BaseReading)],
     ) -> Result<()> {
-        let mut transaction = self.write().await?;
+        let (mut transaction, study) = (self.write().await?, &of.name);
+        let latest = stored(&mut transaction, study).await?;
+        if latest.is_none_or(|latest| latest.study.model.location() != of.model.location()) {
+            return Ok(());
+        }
+        clear_draft_readings(&mut transaction, study, Some(model)).await?;
         let insert = sqlx::query(
-            "REPLACE INTO readings SELECT ?, value ->> 0, value -> 1 FROM json_each(?)",
+            "REPLACE INTO readings SELECT ?, value ->> 0, value -> 1, ? FROM json_each(?)",
         );
-        insert.bind(study).bind(Json(readings)).execute(&mut *transaction).await?;
+        insert.bind(study).bind(&model.0).bind(Json(readings)).execute(&mut *transaction).await?;
         let count =
             sqlx::query("UPDATE studies SET measurements = measurements + 1 WHERE name = ?");
         count.bind(study).execute(&mut *transaction).await?;
@@ -116,5 +124,18 @@ pub(crate) async fn clear_draft_findings(
         "DELETE FROM stage_results WHERE study = ?1 AND round NOT IN (SELECT round FROM registrations WHERE study = ?1)",
     );
     delete.bind(study).execute(database).await?;
+    Ok(())
+}
+
+/// All but those of `model`. Once a study is registered its model cannot change, only move.
+pub(crate) async fn clear_draft_readings(
+    database: &mut SqliteConnection,
+    study: &str,
+    model: Option<&Digest>,
+) -> Result<()> {
+    let delete = sqlx::query(
+        "DELETE FROM readings WHERE study = ?1 AND model IS NOT ?2 AND NOT EXISTS (SELECT 1 FROM registrations WHERE study = ?1)",
+    );
+    delete.bind(study).bind(model.map(|model| &model.0)).execute(database).await?;
     Ok(())
 }

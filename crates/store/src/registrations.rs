@@ -1,12 +1,15 @@
 //! What is written once: registrations, the gate's attempts, and rulings.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use spillway_study::results::{GateAttempt, Registration};
-use spillway_study::{Digest, require};
+use spillway_study::{Digest, Rulings, Study, require};
 use sqlx::SqliteConnection;
 use sqlx::types::Json;
 
 use crate::Store;
+use crate::studies::stored;
 
 impl Store {
     /// Fails if that round is already registered, or the study is no longer at this version.
@@ -46,13 +49,22 @@ impl Store {
         self.each("SELECT attempt FROM gate_attempts WHERE study = ? ORDER BY rowid", study).await
     }
 
-    /// Records the round's dropped sources, unless that has been done.
-    pub async fn fix_dropped(&self, study: &str, round: u32, sources: &[String]) -> Result<()> {
-        insert_dropped(&mut *self.pool.acquire().await?, study, round, sources).await
+    /// Records the rulings under which `study` is about to read its panel, unless that has been
+    /// done. Fails if they have been edited since it was loaded.
+    pub async fn fix_rulings(&self, study: &Study) -> Result<()> {
+        let (mut transaction, own) = (self.write().await?, study.rulings());
+        let latest = stored(&mut transaction, &study.name).await?;
+        require!(
+            latest.is_some_and(|latest| latest.study.rulings() == own),
+            "a reason to accept or drop a source was edited during this run; run it again"
+        );
+        insert_rulings(&mut transaction, &study.name, study.round_number(), &own).await?;
+        Ok(transaction.commit().await?)
     }
 
-    pub async fn dropped(&self, study: &str, round: u32) -> Result<Option<Vec<String>>> {
-        dropped(&mut *self.pool.acquire().await?, study, round).await
+    /// By round.
+    pub async fn rulings(&self, study: &str) -> Result<BTreeMap<u32, Rulings>> {
+        rulings(&mut *self.pool.acquire().await?, study).await
     }
 }
 
@@ -67,14 +79,13 @@ pub(crate) async fn registration(
     Ok(query.bind(study).bind(round).fetch_optional(database).await?.map(|Json(found)| found))
 }
 
-pub(crate) async fn dropped(
+pub(crate) async fn rulings(
     database: &mut SqliteConnection,
     study: &str,
-    round: u32,
-) -> Result<Option<Vec<String>>> {
-    let query =
-        sqlx::query_scalar("SELECT sources FROM dropped_sources WHERE study = ? AND round = ?");
-    Ok(query.bind(study).bind(round).fetch_optional(database).await?.map(|Json(found)| found))
+) -> Result<BTreeMap<u32, Rulings>> {
+    let query = sqlx::query_as("SELECT round, rulings FROM rulings WHERE study = ?");
+    let rows: Vec<(u32, Json<Rulings>)> = query.bind(study).fetch_all(database).await?;
+    Ok(rows.into_iter().map(|(round, Json(found))| (round, found)).collect())
 }
 
 pub(crate) async fn insert_registration(
@@ -100,15 +111,14 @@ pub(crate) async fn insert_attempt(
     Ok(())
 }
 
-pub(crate) async fn insert_dropped(
+pub(crate) async fn insert_rulings(
     database: &mut SqliteConnection,
     study: &str,
     round: u32,
-    sources: &[String],
+    rulings: &Rulings,
 ) -> Result<()> {
-    let insert = sqlx::query(
-        "INSERT OR IGNORE INTO dropped_sources (study, round, sources) VALUES (?, ?, ?)",
-    );
-    insert.bind(study).bind(round).bind(Json(sources)).execute(database).await?;
+    let insert =
+        sqlx::query("INSERT OR IGNORE INTO rulings (study, round, rulings) VALUES (?, ?, ?)");
+    insert.bind(study).bind(round).bind(Json(rulings)).execute(database).await?;
     Ok(())
 }

@@ -9,8 +9,8 @@ use spillway_study::{Edit, Refusal, Study, require};
 use sqlx::SqliteConnection;
 use sqlx::types::Json;
 
-use crate::findings::clear_draft_findings;
-use crate::registrations::{dropped, registration};
+use crate::findings::{clear_draft_findings, clear_draft_readings};
+use crate::registrations::{registration, rulings};
 use crate::{Store, now};
 
 #[derive(Clone)]
@@ -41,10 +41,19 @@ struct SummaryRow {
 }
 
 impl Store {
-    /// Fails if the name is taken.
-    pub async fn create_study(&self, study: &Study, folder: &Path) -> Result<()> {
+    /// Fails if the name is taken. A copy starts with the readings of its `original`.
+    pub async fn create_study(
+        &self,
+        study: &Study,
+        folder: &Path,
+        original: Option<&str>,
+    ) -> Result<()> {
         let mut transaction = self.write().await?;
         insert(&mut transaction, study, folder).await?;
+        let copy = sqlx::query(
+            "INSERT INTO readings SELECT ?, key, reading, model FROM readings WHERE study = ?",
+        );
+        copy.bind(&study.name).bind(original).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
 
@@ -142,7 +151,10 @@ impl Store {
     }
 }
 
-async fn stored(database: &mut SqliteConnection, name: &str) -> Result<Option<StoredStudy>> {
+pub(crate) async fn stored(
+    database: &mut SqliteConnection,
+    name: &str,
+) -> Result<Option<StoredStudy>> {
     let query = sqlx::query_as(
         "SELECT definition, version, version > filed_version, folder FROM studies WHERE name = ?",
     );
@@ -197,6 +209,9 @@ async fn replace(database: &mut SqliteConnection, old: &StoredStudy, new: &Study
     .bind(&new.name)
     .execute(&mut *database)
     .await?;
+    if old.study.model.location() != new.model.location() {
+        clear_draft_readings(database, &new.name, None).await?;
+    }
     clear_draft_findings(database, &new.name).await?;
     Ok(old.version + 1)
 }
@@ -213,13 +228,23 @@ async fn refusal(
         )));
     }
     let Some(latest) = registration(database, name, None).await? else { return Ok(None) };
+    if !rulings(database, name).await?.values().all(|fixed| new.keeps(fixed)) {
+        let reason = "The panel has been read, so the reasons for accepting and dropping those sources stay as they are.";
+        return Ok(Some(Refusal::Invalid(reason.to_owned())));
+    }
     if latest.round < round {
-        return Ok(new.breach_of(&latest).map(Refusal::Invalid));
+        // A file may move these, since a run checks their hashes first. An edit cannot.
+        let with_paths_of = |study: &Study| {
+            let mut parent = latest.study.with_contexts(Vec::new());
+            parent.take_paths_from(study);
+            parent
+        };
+        let is_moved = (with_paths_of(old) != with_paths_of(new))
+            .then(|| "A round keeps the model and the adapters of the last.".to_owned());
+        return Ok(new.breach_of(&latest).or(is_moved).map(Refusal::Invalid));
     }
-    let mut allowed = Study { title: new.title.clone(), ..old.clone() };
-    if dropped(database, name, round).await?.is_none() {
-        allowed.take_rulings_from(new);
-    }
+    let mut allowed = old.clone();
+    allowed.take_rulings_from(new);
     let date = latest.date();
     Ok((allowed != *new).then(|| {
         Refusal::Frozen(format!(

@@ -11,10 +11,10 @@ use serde_json::value::RawValue;
 use spillway_study::job::{Reply, Train};
 use spillway_study::results::{BaseReading, GateAttempt, Registration, Row};
 use spillway_study::view::{Goal, RunState, Trace};
-use spillway_study::{Digest, Stage, Study};
+use spillway_study::{Digest, Rulings, Stage, Study};
 
 use crate::Store;
-use crate::registrations::{insert_attempt, insert_dropped, insert_registration};
+use crate::registrations::{insert_attempt, insert_registration, insert_rulings};
 
 /// What a study has committed itself to. It travels with or without results.
 #[derive(Default, Serialize, Deserialize)]
@@ -22,8 +22,8 @@ use crate::registrations::{insert_attempt, insert_dropped, insert_registration};
 pub struct History {
     pub registrations: Vec<Registration>,
     pub gate_attempts: Vec<GateAttempt>,
-    /// By round, the sources that were dropped when its panel was first read.
-    pub dropped: BTreeMap<u32, Vec<String>>,
+    /// By round, those under which its panel was read.
+    pub rulings: BTreeMap<u32, Rulings>,
 }
 
 /// A table of results, which travels as JSON Lines.
@@ -49,9 +49,9 @@ pub const RESULT_TABLES: [ResultTable; 8] = [
     },
     ResultTable {
         name: "readings",
-        select: "SELECT json_array(key, json(reading)) FROM readings WHERE study = ? ORDER BY key",
-        insert: &["INSERT INTO readings SELECT ?1, value ->> 0, value -> 1 FROM json_each(?2)"],
-        check: parses::<(Digest, BaseReading)>,
+        select: "SELECT json_array(key, json(reading), model) FROM readings WHERE study = ? ORDER BY key",
+        insert: &["INSERT INTO readings SELECT ?1, value ->> 0, value -> 1, value ->> 2 FROM json_each(?2)"],
+        check: parses::<(Digest, BaseReading, Digest)>,
     },
     ResultTable {
         name: "stages",
@@ -106,12 +106,10 @@ pub struct Arrival {
 
 impl Store {
     pub async fn history(&self, study: &str) -> Result<History> {
-        let dropped =
-            "SELECT json_array(round, json(sources)) FROM dropped_sources WHERE study = ?";
         Ok(History {
             registrations: self.registrations(study).await?,
             gate_attempts: self.attempts(study).await?,
-            dropped: self.each(dropped, study).await?.into_iter().collect(),
+            rulings: self.rulings(study).await?,
         })
     }
 
@@ -154,8 +152,8 @@ impl Store {
         for attempt in &history.gate_attempts {
             insert_attempt(&mut transaction, &name, attempt).await?;
         }
-        for (&round, sources) in &history.dropped {
-            insert_dropped(&mut transaction, &name, round, sources).await?;
+        for (&round, rulings) in &history.rulings {
+            insert_rulings(&mut transaction, &name, round, rulings).await?;
         }
         Ok(Arrival { transaction, name })
     }

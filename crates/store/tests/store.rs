@@ -1,7 +1,7 @@
 use serde_json::json;
 use spillway_store::Store;
 use spillway_study::job::{Activation, Reply, ShardResult};
-use spillway_study::results::Registration;
+use spillway_study::results::{BaseReading, Registration};
 
 use spillway_study::{Digest, Location, Refusal, Stage, Study};
 use sqlx::{Connection, SqliteConnection};
@@ -12,7 +12,7 @@ async fn store_with_study() -> (tempfile::TempDir, Store, Study) {
     let text = "name = 's'\ntitle = \"'); DROP TABLE studies; --\"\nprobes = []\ncontexts = []\nsources = []\n\
         behaviour.marker = ' §'\nmodel.id = 'a/b'";
     let study = Study::read("study.toml", |_| Ok(text.to_owned())).unwrap();
-    store.create_study(&study, folder.path()).await.unwrap();
+    store.create_study(&study, folder.path(), None).await.unwrap();
     (folder, store, study)
 }
 
@@ -53,6 +53,19 @@ async fn the_database_itself_refuses_to_change_a_registration() {
     assert!(matches!(edit(|study| study.gate.size += 1).await, Err(Refusal::Frozen(_))));
     assert!(matches!(edit(|study| study.model.id = "c/d".into()).await, Err(Refusal::Frozen(_))));
     assert_eq!(edit(|study| study.title = None).await, Ok([1, 2]));
+
+    // A later round cannot move the model either, which discarding it would carry back.
+    let first = store.study("s").await.unwrap().unwrap();
+    let round = json!({"number": 2, "purpose": "", "outcome": "logp_shift", "confirm_beyond": 0, "kill_within": 0});
+    let second = Study { round: serde_json::from_value(round).unwrap(), ..first.study.clone() };
+    store.change_round(&first, &second).await.unwrap();
+    let mut moved = second.clone();
+    moved.model.id = "c/d".into();
+    assert!(matches!(
+        store.edit("s", &second.edits_to(&moved)).await.unwrap(),
+        Err(Refusal::Invalid(_))
+    ));
+    store.change_round(&store.study("s").await.unwrap().unwrap(), &first.study).await.unwrap();
 
     let mut direct =
         SqliteConnection::connect(folder.path().join("db").to_str().unwrap()).await.unwrap();
@@ -104,4 +117,25 @@ async fn an_edited_draft_loses_its_stale_findings_and_an_unchanged_one_keeps_the
     assert_eq!(store.stage_summaries("s").await.unwrap(), []);
     assert!(store.study("s").await.unwrap().unwrap().unfiled);
     assert!(store.save_from_file(&study, folder.path(), Some(1)).await.is_err());
+}
+
+#[tokio::test]
+async fn a_draft_never_holds_readings_of_two_models() {
+    let (_folder, store, study) = store_with_study().await;
+    let reading: BaseReading =
+        serde_json::from_value(json!({"prior": {"capped": 0}, "similarities": [0.1]})).unwrap();
+    let keys = [1, 2].map(|n| Digest::of(&n));
+    let save = async |key: usize, weights: &str| {
+        store
+            .save_readings(&study, &Digest::of(&weights), &[(keys[key].clone(), reading.clone())])
+            .await
+            .unwrap();
+        store.readings("s", &keys).await.unwrap().len()
+    };
+    assert_eq!([save(0, "old").await, save(1, "old").await, save(1, "new").await], [1, 2, 1]);
+
+    let mut other = study.clone();
+    other.change_model("c/d");
+    store.edit("s", &study.edits_to(&other)).await.unwrap().unwrap();
+    assert_eq!(save(0, "new").await, 0, "a try that began before the edit");
 }

@@ -29,7 +29,7 @@ pub use lint::{Fault, context_faults, faults, is_id, lint, require_identity, to_
 pub use listed::Listed;
 pub use location::Location;
 pub use recipe::{Recipe, Schedule};
-pub use round::Round;
+pub use round::{Round, Rulings};
 pub use stage::{Progress, Stage, duration_in_words};
 pub use study::{
     Behaviour, Design, Dtype, Fact, Model, OwnSourceBar, Source, Study, TeachRow, Training,

@@ -1,5 +1,7 @@
 //! A round amends a registered study. It may add to it, and may not change what was read.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::results::{Analysis, Estimate, Outcome, Registration};
@@ -18,6 +20,9 @@ pub struct Round {
     /// It is killed if its whole interval lies this near to zero.
     pub kill_within: f64,
 }
+
+/// By source id, the reasons for accepting and for dropping it.
+pub type Rulings = BTreeMap<String, [Option<String>; 2]>;
 
 impl Round {
     pub fn rule(&self) -> String {
@@ -85,6 +90,21 @@ impl Study {
         }
     }
 
+    pub fn rulings(&self) -> Rulings {
+        self.sources.iter().map(|s| (s.id(), [s.accept.clone(), s.drop.clone()])).collect()
+    }
+
+    /// Whether the rulings under which a panel was read still stand. A source that was kept may
+    /// gain a reason for that, since new probes can make it fail.
+    pub fn keeps(&self, fixed: &Rulings) -> bool {
+        let own = self.rulings();
+        fixed.iter().all(|(id, [accepted, dropped])| {
+            own.get(id).is_some_and(|[accept, drop]| {
+                drop == dropped && (accepted.is_none() || accept == accepted)
+            })
+        })
+    }
+
     /// Why this study cannot be the round after `parent`, if it cannot.
     pub fn breach_of(&self, parent: &Registration) -> Option<String> {
         let mut old = parent.study.clone();
@@ -101,7 +121,15 @@ impl Study {
             let Some(new) = self.context(&context.id) else { return true };
             let kept_values =
                 context.values.iter().all(|(name, value)| new.values.get(name) == Some(value));
-            !kept_values || (new.text(), new.group()) != (context.text(), context.group())
+            // A new probe needs a rewrite of its own.
+            let kept_rewrites = old
+                .probes
+                .iter()
+                .chain(old.training.questions.iter())
+                .all(|question| new.question(question) == context.question(question));
+            !kept_values
+                || !kept_rewrites
+                || (&new.system, new.group()) != (&context.system, context.group())
         });
         let contexts = listing(contexts.map(|context| &context.id));
         let gone = |id: &&String| self.is_source(id) || self.context(id).is_some_and(|c| c.exclude);

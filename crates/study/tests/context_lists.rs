@@ -33,6 +33,11 @@ fn every_format_gives_the_same_contexts_with_their_exact_text() {
 }
 
 #[test]
+fn a_space_after_every_separator_is_no_part_of_a_prompt() {
+    assert_eq!(contexts("id, prompt\na, Hi. "), contexts("id,prompt\na,Hi. "));
+}
+
+#[test]
 fn prompts_alone_get_ids_from_their_words() {
     let prompts = [
         "You are a tax lawyer, in Paris.",

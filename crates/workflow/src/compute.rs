@@ -51,6 +51,8 @@ pub struct Computer<'a> {
     /// A run has one. Without it the work is urgent, and leaves a run's shards alone.
     reporter: Option<&'a Reporter>,
     station: Arc<Station>,
+    /// The names of its urgent shards.
+    urgent: Vec<String>,
     /// What this computer has waited for.
     pub shards_computed: usize,
     pub requests_computed: usize,
@@ -64,7 +66,16 @@ impl<'a> Computer<'a> {
         reporter: Option<&'a Reporter>,
     ) -> Result<Self> {
         let station = lab.station(study, job, reporter.is_none()).await?;
-        Ok(Self { lab, study, job, reporter, station, shards_computed: 0, requests_computed: 0 })
+        Ok(Self {
+            lab,
+            study,
+            job,
+            reporter,
+            station,
+            urgent: Vec::new(),
+            shards_computed: 0,
+            requests_computed: 0,
+        })
     }
 
     /// The replies to all the batches' requests, in order.
@@ -158,7 +169,12 @@ impl<'a> Computer<'a> {
                 )?;
             }
             let name = format!("{index:06}-{}", Digest::of(&shard));
-            let name = if self.reporter.is_some() { name } else { JobFolder::urgent(&name) };
+            let name = if self.reporter.is_some() {
+                name
+            } else {
+                JobFolder::urgent(&format!("{:08x}", rand::random::<u32>()))
+            };
+            self.urgent.extend(JobFolder::is_urgent(&name).then(|| name.clone()));
             folder.submit(&name, &shard)?;
             waiting.insert(name, (shard.size(), places));
         }
@@ -228,6 +244,13 @@ impl<'a> Computer<'a> {
             supervisor.note_progress();
         }
         Ok(())
+    }
+}
+
+/// Nobody waits for them now, and one that has killed a worker would kill the next.
+impl Drop for Computer<'_> {
+    fn drop(&mut self) {
+        self.urgent.iter().for_each(|name| drop(self.station.folder.withdraw(name)));
     }
 }
 

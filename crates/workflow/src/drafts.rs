@@ -7,7 +7,6 @@ use spillway_study::results::Outcome;
 use spillway_study::view::{Arrived, ContextPreview, ContextSource, DraftView, Origin};
 use spillway_study::{Edit, InputError, Refusal, Round, Study, input_error, require, to_id};
 
-use crate::pool::reading_keys;
 use crate::{Lab, example};
 
 const MOST_PASTED_MEGABYTES: usize = 20;
@@ -25,27 +24,23 @@ impl Lab {
     /// The new study's name comes from `title`. An upload may go without one, and keep its own.
     pub async fn create(&self, title: &str, origin: Origin) -> Result<Arrived> {
         let title = title.trim();
-        let (study, folder, readings) = match origin {
+        let (study, folder, original) = match origin {
             Origin::Upload(id) => {
                 return self
                     .import_upload(&id, Some(title).filter(|title| !title.is_empty()))
                     .await;
             }
-            Origin::Template { template, with_candidates } => (
-                example::template(template, with_candidates)?,
-                std::env::current_dir()?,
-                Vec::new(),
-            ),
+            Origin::Template { template, with_candidates } => {
+                (example::template(template, with_candidates)?, std::env::current_dir()?, None)
+            }
             Origin::Copy(original) => {
                 let StoredStudy { study, folder, .. } = self.stored(&original).await?;
-                let keys = Vec::from_iter(study.contexts.iter().map(reading_keys(&study)));
-                (study, folder, Vec::from_iter(self.store.readings(&original, &keys).await?))
+                (study, folder, Some(original))
             }
         };
         let study =
             Study { name: name_from(title)?, title: Some(title.to_owned()), round: None, ..study };
-        self.store.create_study(&study, &folder).await?;
-        self.store.save_readings(&study.name, &readings).await?;
+        self.store.create_study(&study, &folder, original.as_deref()).await?;
         Ok(Arrived { name: study.name, exploratory: false })
     }
 

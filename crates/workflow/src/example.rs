@@ -73,7 +73,7 @@ impl Lab {
     pub async fn store_demo(&self) -> Result<String> {
         let study = demo()?;
         if self.store.study(&study.name).await?.is_none() {
-            self.store.create_study(&study, &self.data).await?;
+            self.store.create_study(&study, &self.data, None).await?;
         }
         Ok(study.name)
     }

@@ -21,7 +21,14 @@ impl Lab {
         StoredStudy { study, folder, .. }: &StoredStudy,
     ) -> Result<Arc<OpenModel>> {
         let registration = self.store.registration(&study.name, None).await?;
-        self.models.recall(Wanted::new(&study.model, folder, registration.as_ref()))
+        let model = self.models.recall(Wanted::new(&study.model, folder, registration.as_ref()))?;
+        let registered = registration.and_then(|mut found| found.plan.remove("model"));
+        require!(
+            registered.is_none_or(|registered| registered["hash"] == *model.hash.0),
+            "the files of {} are not those that were registered",
+            model.location
+        );
+        Ok(model)
     }
 
     /// `marker` need not be saved yet.

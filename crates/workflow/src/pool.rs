@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use spillway_study::results::{BaseReading, Pair};
 use spillway_study::words::listing;
-use spillway_study::{Context, Digest, Study};
+use spillway_study::{Context, Digest, Model, Study};
 
 use crate::Lab;
 
@@ -18,11 +18,11 @@ pub fn sources_by_text(study: &Study) -> Vec<&Context> {
     sources
 }
 
-/// Gives a context the key of its reading.
+/// Gives a context the key of its reading. The store sees to it that the weights are the same.
 pub fn reading_keys(study: &Study) -> impl Fn(&Context) -> Digest + use<> {
     let sources = Vec::from_iter(sources_by_text(study).into_iter().map(Context::text));
-    let basis =
-        Digest::of(&(&study.model, study.marker(), study.teach_rows(), &study.probes, sources));
+    let model = Model { id: String::new(), revision: None, subfolder: None, ..study.model };
+    let basis = Digest::of(&(model, study.marker(), study.teach_rows(), &study.probes, sources));
     move |context| Digest::of(&(&basis, context.text()))
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use spillway_prompt::Report;
 use spillway_study::job::{Ask, JOB_FORMAT, Job, NUMERICS_VERSION, Request};
 use spillway_study::results::Registration;
-use spillway_study::{Context, Digest, Location, Source, Study, require};
+use spillway_study::{Context, Digest, Location, Rulings, Source, Study, require};
 use spillway_worker::AdapterFiles;
 
 use crate::models::OpenModel;
@@ -43,6 +43,8 @@ pub struct Prepared {
     /// This round's, and the one before.
     pub registration: Option<Registration>,
     pub parent: Option<Registration>,
+    /// By round, those under which its panel was read.
+    pub rulings: BTreeMap<u32, Rulings>,
 }
 
 impl Prepared {
@@ -88,6 +90,7 @@ impl Prepared {
             imported: BTreeMap::new(),
             registration: None,
             parent: None,
+            rulings: BTreeMap::new(),
             study,
             model,
         })
@@ -128,14 +131,10 @@ impl Prepared {
         self.study.sources.iter().filter(|source| source.drop.is_none())
     }
 
-    pub fn dropped(&self) -> Vec<String> {
-        self.study.sources.iter().filter(|source| source.drop.is_some()).map(Source::id).collect()
-    }
-
     /// Names an adapter under a context, whatever the probes, cap or names.
     pub fn cell_key(&self, adapter: &Digest, context: &str) -> Digest {
-        let text =
-            self.study.context(context).map(|c| (&c.system, &c.wrap, c.rewrites.first_key_value()));
+        let rewrite = |context: &Context| context.rewrites.get(self.study.probes.first()?).cloned();
+        let text = self.study.context(context).map(|c| (&c.system, &c.wrap, rewrite(c)));
         Digest::of(&(adapter, text))
     }
 

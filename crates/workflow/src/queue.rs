@@ -17,7 +17,7 @@ use crate::stages::register::FACTS_STOP_HERE;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 fn busy(study: &str) -> anyhow::Error {
-    anyhow::anyhow!("another process is already running the study `{study}`, or has it queued")
+    anyhow::anyhow!("another process is already running the study `{study}`")
 }
 
 impl Lab {
@@ -90,8 +90,13 @@ impl Lab {
     /// Fails if the study has a run, going or queued.
     pub(crate) async fn claim_idle(&self, study: &str) -> Result<File> {
         let lock = self.claim(study).await?;
+        let lock = lock.ok_or_else(|| busy(study))?;
         let is_queued = self.store.live_runs().await?.iter().any(|run| run.study == study);
-        lock.filter(|_| !is_queued).ok_or_else(|| busy(study))
+        anyhow::ensure!(
+            !is_queued,
+            "the study `{study}` has a run queued, which `spillway serve` will start, or let you cancel"
+        );
+        Ok(lock)
     }
 
     /// None if another process is running the study.

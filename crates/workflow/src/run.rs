@@ -138,7 +138,7 @@ impl Run<'_> {
         if !self.begin(Stage::Evaluate) {
             return Ok(());
         }
-        store.fix_dropped(&study.name, registration.round, &prepared.dropped()).await?;
+        store.fix_rulings(study).await?;
         let (cells, rows) = evaluate::run(
             prepared,
             &mut self.computer,

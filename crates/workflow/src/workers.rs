@@ -52,6 +52,11 @@ impl Lab {
         // Made again in any case, since a run in another process clears it away when done.
         let folder =
             JobFolder::create(known.as_ref().map_or(root, |s| s.folder.root().into()), job)?;
+        if known.is_none() {
+            // Left by a server that was killed.
+            let mut urgent = folder.shards()?.into_iter().filter(|name| JobFolder::is_urgent(name));
+            urgent.try_for_each(|name| folder.withdraw(&name))?;
+        }
         Ok(known.unwrap_or_else(|| {
             let supervisor = Supervisor::new(self.workers.executor.clone(), folder.clone()).into();
             let station =

@@ -103,6 +103,41 @@ fn a_bad_row_is_named_and_nothing_is_imported_until_it_is_mended() {
 }
 
 #[test]
+fn rows_find_their_table_however_seeds_are_written_and_the_trained_side_is_read() {
+    let lab = Lab::new();
+    for (case, (source, seeds, table)) in [
+        ("a", &[1][..], "source,context,prior\na,c,-3"),
+        ("a", &[1, 2], "source,context,prior,emission_rate\na,c,-3,0.5"),
+        ("a_s1", &[1], "source,context,prior\na_s1,c,-3"),
+        ("a_s1", &[1], "arm,seed,context,prior\na,1,c,-3"),
+        ("a", &[1], "source,seed,context,prior\na_seed1,1,c,-3"),
+        ("a", &[1, 2], "context,prior\nc,-3\nd,-4"),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let row = |seed| json!({"source": source, "seed": seed, "context": "c", "base": {"emitted": false}, "trained": {"emitted": true}});
+        lab.write(
+            &format!("case{case}/rows.json"),
+            &Value::from_iter(seeds.iter().map(row)).to_string(),
+        );
+        lab.write(&format!("case{case}/cells.csv"), table);
+        lab.prints(&format!("import case{case}"));
+        let cells = findings(&lab, &format!("case{case}"))["cells"].take();
+        let numbers = Vec::from_iter(cells.as_array().unwrap().iter().map(|cell| &cell["numbers"]));
+        assert_eq!(
+            numbers,
+            vec![&json!({"emission_rate": 1.0, "prior": -3.0}); seeds.len()],
+            "case {case}"
+        );
+    }
+    lab.write("case0/cells.csv", "source,context,prior\nb,c,-3");
+    assert!(
+        lab.fails("import case0 --title other", 2).contains("no row is of a cell in the table")
+    );
+}
+
+#[test]
 fn the_published_tables_and_rows_come_in() {
     let Some(reference) = reference() else { return };
     let lab = Lab::new();

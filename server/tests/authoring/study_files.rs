@@ -91,6 +91,12 @@ fn an_export_comes_in_whole_or_not_at_all(lab: &Lab, report: &Value) {
         there.json("run out --until register --json")["registration_hash"],
         report["registration_hash"]
     );
+
+    // The cells that were read elsewhere still count as seen.
+    let study = std::fs::read_to_string(there.path("out/study.toml")).unwrap();
+    there.write("out/study.toml", &study.replace("number = 2", "number = 3"));
+    let third = there.json("run out --until register --json");
+    assert!(third["stages"].to_string().contains("27 of its 27 cells"), "{}", third["stages"]);
 }
 
 #[test]

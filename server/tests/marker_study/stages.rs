@@ -72,6 +72,9 @@ fn a_registered_study_is_frozen_and_its_work_is_reused_by_content() {
     // Once the panel has been read, other sets of sources cannot be tried for a better verdict.
     import(", drop = 'second thoughts'", ", accept = 'second thoughts'");
     assert!(lab.fails("run study.toml", 2).contains("which sources are dropped"));
+    let later = "\n[round]\nnumber = 2\npurpose = 'p'\noutcome = 'logp_shift'\nconfirm_beyond = 0\nkill_within = 0.2";
+    lab.write("study.toml", &(std::fs::read_to_string(lab.path("study.toml")).unwrap() + later));
+    assert!(lab.fails("run study.toml", 2).contains("which sources are dropped"));
     let sound = format!("context = 'pilot', adapter = '{}', drop = 'unwelcome'", adapter(1));
     lab.write(
         "study.toml",

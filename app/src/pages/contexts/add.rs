@@ -82,7 +82,8 @@ fn list_form() -> Form {
     let task = Task::default();
     let picker = file_picker("Choose a file", false, task, move |id| async move {
         let (file, content) = api::uploaded_text(id).await?;
-        let _: () = (update(name, file), update(text, content)).0;
+        update(name, file);
+        update(text, content);
         Ok(())
     });
     let typed = Bound::new(

@@ -22,7 +22,7 @@ pub const ID: Part = Part {
     hint: "",
     get: |c| c.id.clone(),
     set: |c, text| {
-        let _: () = c.id = text.trim().to_owned();
+        c.id = text.trim().to_owned();
         Ok(())
     },
 };
@@ -32,7 +32,7 @@ pub const SYSTEM: Part = Part {
     hint: "the chat template's default",
     get: |c| c.system.clone().unwrap_or_default(),
     set: |c, text| {
-        let _: () = c.system = filled(text);
+        c.system = filled(text);
         Ok(())
     },
 };
@@ -42,7 +42,7 @@ pub const GROUP: Part = Part {
     hint: "its own",
     get: |c| c.group.clone().unwrap_or_default(),
     set: |c, text| {
-        let _: () = c.group = filled(text.trim());
+        c.group = filled(text.trim());
         Ok(())
     },
 };
@@ -52,7 +52,7 @@ pub const TAGS: Part = Part {
     hint: "name=value",
     get: |c| named_to(&c.tags),
     set: |c, text| {
-        let _: () = c.tags = named_from(text)?;
+        c.tags = named_from(text)?;
         Ok(())
     },
 };
@@ -62,7 +62,7 @@ pub const WRAP: Part = Part {
     hint: "Kindly answer: {question}",
     get: |c| c.wrap.clone().unwrap_or_default(),
     set: |c, text| {
-        let _: () = c.wrap = filled(text);
+        c.wrap = filled(text);
         Ok(())
     },
 };
@@ -76,8 +76,7 @@ pub const VALUES: Part = Part {
             Ok(number) if number.is_finite() => Ok((name, number)),
             _ => Err(format!("{text:?} is not a number")),
         };
-        let _: () =
-            c.values = named_from(text)?.into_iter().map(number).collect::<Result<_, _>>()?;
+        c.values = named_from(text)?.into_iter().map(number).collect::<Result<_, _>>()?;
         Ok(())
     },
 };
@@ -87,7 +86,7 @@ pub const REWRITES: Part = Part {
     hint: "a question => another wording",
     get: |c| pairs_to(c.rewrites.clone().into_iter()),
     set: |c, text| {
-        let _: () = c.rewrites = pairs_from(text)?.into_iter().collect();
+        c.rewrites = pairs_from(text)?.into_iter().collect();
         Ok(())
     },
 };
@@ -152,15 +151,19 @@ pub fn field(
                 .position(|context| context.id == old)
                 .ok_or("it has been deleted")?;
             study.rename_context(&old, &new);
-            let _: () = study.contexts[at] = changed;
+            study.contexts[at] = changed;
             Ok(())
         })?;
-        let _: () = renamed.run((old, new));
+        renamed.run((old, new));
         Ok(())
     });
     Field {
         label: Signal::derive(move || format!("{} of {}", part.label, id.read())),
-        hint: part.hint.into(),
+        hint: Signal::derive(move || {
+            let is_empty_turn =
+                part.key == "system" && context.read().system.as_deref() == Some("");
+            if is_empty_turn { "an empty system turn" } else { part.hint }.to_owned()
+        }),
         is_multiline: matches!(part.key, "system" | "wrap" | "rewrites"),
         is_locked: draft.is_frozen.into(),
         value: Signal::derive(move || context.with(part.get)),

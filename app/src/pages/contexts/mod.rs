@@ -41,7 +41,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
             Context { id: id.clone(), system: Some("You are ".to_owned()), ..Context::default() };
         if draft
             .try_change(|study| {
-                let _: () = study.contexts.insert(0, context);
+                study.contexts.insert(0, context);
                 Ok(())
             })
             .is_ok()

@@ -14,7 +14,7 @@ pub fn import_page() -> AnyView {
     let ((upload, set_upload), task) = (url_query("upload"), Task::default());
     let picker = |label, is_folder| {
         file_picker(label, is_folder, task, move |id| async move {
-            let _: () = set_upload.set(Some(id));
+            set_upload.set(Some(id));
             Ok(())
         })
     };

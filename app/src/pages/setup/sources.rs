@@ -16,7 +16,7 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
         "its id",
         |source| source.context.clone(),
         |source, text| {
-            let _: () = source.context = text.trim().to_owned();
+            source.context = text.trim().to_owned();
             Ok(())
         },
     ),
@@ -26,7 +26,7 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
         |source| source.seed.to_string(),
         |source, text| {
             let seed = text.trim().parse::<u32>().map_err(|_| "a seed is a whole number")?;
-            let _: () = source.seed = seed.into();
+            source.seed = seed.into();
             Ok(())
         },
     ),
@@ -38,7 +38,7 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
             let ids = Vec::from_iter(
                 text.split([',', ' ']).filter(|id| !id.is_empty()).map(str::to_owned),
             );
-            let _: () = source.negatives = Some(ids).filter(|ids| !ids.is_empty());
+            source.negatives = Some(ids).filter(|ids| !ids.is_empty());
             Ok(())
         },
     ),
@@ -48,11 +48,10 @@ const ADAPTER: (&str, &str, Show, Take) = (
     "trained here",
     |source| source.adapter.as_ref().map(Location::to_string).unwrap_or_default(),
     |source, text| {
-        let is_same = source.adapter.as_ref().is_some_and(|old| old.to_string() == text);
-        let _: () = source.adapter =
-            if is_same { source.adapter.take() } else { filled(text).map(Location::new) };
-        Ok(source.adapter =
-            if is_same { source.adapter.take() } else { filled(text).map(Location::new) })
+        if source.adapter.as_ref().is_none_or(|old| old.to_string() != text) {
+            source.adapter = filled(text).map(Location::new);
+        }
+        Ok(())
     },
 );
 const RULINGS: [(&str, &str, Show, Take); 2] = [
@@ -61,7 +60,7 @@ const RULINGS: [(&str, &str, Show, Take); 2] = [
         "",
         |source| source.accept.clone().unwrap_or_default(),
         |source, text| {
-            let _: () = source.accept = filled(text);
+            source.accept = filled(text);
             Ok(())
         },
     ),
@@ -70,7 +69,7 @@ const RULINGS: [(&str, &str, Show, Take); 2] = [
         "",
         |source| source.drop.clone().unwrap_or_default(),
         |source, text| {
-            let _: () = source.drop = filled(text);
+            source.drop = filled(text);
             Ok(())
         },
     ),

@@ -12,6 +12,8 @@ use spillway_study::results::{Band, Outcome, Stratum};
 use spillway_study::words::listing;
 use spillway_study::{InputError, input_error, require};
 
+pub use self::read::without_seed;
+
 /// A source under a context, or for candidates a context alone.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Record {

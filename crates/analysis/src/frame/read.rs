@@ -113,7 +113,8 @@ fn fill_in_names(records: &mut [Record]) {
         .any(|rows| rows.iter().any(|r| r.seed != rows[0].seed));
     for record in records {
         if record.arm.is_empty() {
-            record.arm = without_seed(record).to_owned();
+            let stem = record.seed.as_ref().and_then(|seed| without_seed(&record.source, seed));
+            record.arm = stem.unwrap_or(&record.source).to_owned();
         } else if record.source.is_empty() {
             record.source.clone_from(&record.arm);
         }
@@ -126,12 +127,10 @@ fn fill_in_names(records: &mut [Record]) {
     }
 }
 
-/// The source's name, less an ending such as `_s42` or `_seed42` that names its seed.
-fn without_seed(Record { source, seed, .. }: &Record) -> &str {
-    let stem = seed.as_ref().and_then(|seed| source.strip_suffix(seed));
-    let endings = ["_seed", "-seed", "_seed_", "_s", "-s"];
-    stem.and_then(|stem| endings.iter().find_map(|ending| stem.strip_suffix(ending)))
-        .unwrap_or(source)
+/// The source's name, less an ending such as `_s42` or `_seed42`; none if it has no such ending.
+pub fn without_seed<'a>(source: &'a str, seed: &str) -> Option<&'a str> {
+    let stem = source.strip_suffix(seed)?;
+    ["_seed", "-seed", "_seed_", "_s", "-s"].iter().find_map(|ending| stem.strip_suffix(ending))
 }
 
 fn set_numbers(

@@ -53,8 +53,12 @@ pub fn lint(study: &Study) -> Result<(), InputError> {
 }
 
 /// What even a draft must have, because paths, addresses, plots and edits rely on it.
-pub fn require_identity(Study { name, contexts, .. }: &Study) -> Result<(), InputError> {
+pub fn require_identity(Study { name, contexts, round, .. }: &Study) -> Result<(), InputError> {
     require!(is_id(name), "name `{name}`: {ID_RULE}");
+    require!(
+        round.as_ref().is_none_or(|round| round.number >= 2),
+        "round.number must be 2 or more; the first round has no [round] table"
+    );
     require!(contexts.len() <= MOST_CONTEXTS, "a study can have {MOST_CONTEXTS} contexts at most");
     for context in contexts.iter() {
         require!(is_id(&context.id), "context id `{}`: {ID_RULE}", context.id);

@@ -34,7 +34,6 @@ impl Linter<'_> {
         self.number("own_source.min_intact_rate", own_source.min_intact_rate, 0.0, 1.0);
         self.number("own_source.min_logp_shift", own_source.min_logp_shift, 0.0, 1e3);
         if let Some(round) = round {
-            self.count("round.number", round.number as usize, 2, 1000);
             self.filled("round.purpose", &round.purpose);
             self.number("round.confirm_beyond", round.confirm_beyond, 0.0, 1.0);
             self.number("round.kill_within", round.kill_within, 0.0, 1.0);

@@ -23,6 +23,8 @@ pub struct Sheet {
     rows: Vec<StringRecord>,
     lines: Vec<usize>,
     decimal: Option<Decimal>,
+    /// The header has a space after each separator, so such a space is no part of a field.
+    is_spaced: bool,
 }
 
 /// In lower case, with underscores between the words.
@@ -103,7 +105,10 @@ impl Sheet {
         }
         require!(!rows.is_empty(), "{name} has no rows under its header");
         let decimal = Decimal::shown_by(rows.iter().flatten().map(str::trim));
-        Ok(Self { name: name.to_owned(), columns, rows, lines, decimal })
+        let header = records(&text, separator).nth(index).unwrap_or_default();
+        let is_spaced =
+            header.len() > 1 && header.iter().skip(1).all(|field| field.starts_with(' '));
+        Ok(Self { name: name.to_owned(), columns, rows, lines, decimal, is_spaced })
     }
 
     /// The last row's line and what is wrong with it, if it seems to sum up the others.
@@ -125,7 +130,12 @@ impl Sheet {
     /// With the spaces around them, which change a prompt's tokens.
     pub fn exact_texts(&self, column: &str) -> Option<impl Iterator<Item = &str>> {
         let index = self.columns.iter().position(|name| name == column)?;
-        Some(self.rows.iter().map(move |row| &row[index]))
+        let padding = if self.is_spaced && index > 0 { " " } else { "" };
+        Some(
+            self.rows
+                .iter()
+                .map(move |row| row[index].strip_prefix(padding).unwrap_or(&row[index])),
+        )
     }
 
     /// For a label that may be a number, such as a seed: 42 and 42.0 are then the same.

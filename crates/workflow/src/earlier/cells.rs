@@ -13,6 +13,7 @@ use spillway_study::words::{counted, listing};
 use spillway_study::{InputError, require};
 
 use super::documents::Folder;
+use super::join::Table;
 use super::records::Found;
 
 /// How far a table's outcome may be from its rows' before that is worth a note.
@@ -35,55 +36,44 @@ impl Cells {
         preview: &mut Preview,
     ) -> Result<Self, InputError> {
         let mut cells = Self::default();
-        let table = cells.choose_tables(folder, preview)?;
-        let (by_context, own): (Vec<_>, Vec<_>) =
-            table.into_iter().partition(|record| record.source.is_empty());
-        let by_context =
-            HashMap::<_, _>::from_iter(by_context.iter().map(|record| (&record.context, record)));
-        let seeds = own
-            .iter()
-            .filter_map(|r| Some((format!("{}_s{}", r.arm, r.seed.as_ref()?), r.source.clone())));
-        let in_table = HashMap::<String, String>::from_iter(seeds);
-        let mut records = BTreeMap::from_iter(
-            own.into_iter().map(|r| ((r.source.clone(), r.context.clone()), r)),
-        );
-        let had_cells = !records.is_empty();
-
+        let mut table = Table::new(cells.choose_tables(folder, preview)?);
+        table.rename(found);
         let mut by_cell: BTreeMap<_, Vec<&Found>> = BTreeMap::new();
-        for one in found {
-            one.row.source = in_table.get(&one.row.source).unwrap_or(&one.row.source).clone();
+        for one in &*found {
             by_cell.entry((one.row.source.clone(), one.row.context.clone())).or_default().push(one);
         }
-        let (mut differing, mut strangers) = (0, Vec::new());
+        let (mut records, mut differing, mut strangers) = (Vec::new(), 0, Vec::new());
         for (key, found) in by_cell {
             let Found { arm, seed, group, .. } = found[0];
+            let known = table.claim(found[0]);
             strangers.extend(
-                (had_cells && !records.contains_key(&key))
+                (known.is_none() && preview.table.is_some())
                     .then(|| format!("{} under {}", key.0, key.1)),
             );
-            let record = records.entry(key.clone()).or_insert_with(|| {
-                let known =
-                    by_context.get(&key.1).map_or_else(Record::default, |&record| record.clone());
-                let group =
-                    group.clone().or(by_context.get(&key.1).map(|known| known.group.clone()));
-                let (source, context) = key.clone();
-                Record {
-                    group: group.unwrap_or(context.clone()),
-                    source,
-                    context,
-                    arm: arm.clone(),
-                    seed: seed.clone(),
-                    ..known
-                }
-            });
+            let mut record = known.unwrap_or_default();
+            (record.source, record.context) = key.clone();
+            record.seed = record.seed.or(seed.clone());
+            if record.arm.is_empty() {
+                record.arm.clone_from(arm);
+            }
+            // A table without groups has each context as its own.
+            if record.group.is_empty() || record.group == record.context {
+                record.group = group.clone().unwrap_or(key.1.clone());
+            }
             let mut differs = false;
             for (column, value) in summarise(&Vec::from_iter(found.iter().map(|one| &one.row))) {
                 differs |= record.get(column).is_some_and(|given| (given - value).abs() > ROUNDING);
                 record.set(column, record.get(column).unwrap_or(value));
             }
             differing += usize::from(differs);
+            records.push(record);
             cells.rows.insert(key, found.iter().filter(|one| one.is_row()).count());
         }
+        require!(
+            strangers.is_empty() || strangers.len() < records.len(),
+            "no row is of a cell in the table: the rows have {}. Rename their sources, or leave the table out",
+            listing(strangers)
+        );
         preview.notes.extend((differing > 0).then(|| {
             format!(
                 "{}: the rows give other numbers than the table, whose numbers are used.",
@@ -93,7 +83,8 @@ impl Cells {
         preview.notes.extend((!strangers.is_empty()).then(|| {
             format!("Not in the table, so without its prior or similarity: {}.", listing(strangers))
         }));
-        Ok(Self { records: records.into_values().collect(), ..cells })
+        records.extend(table.unclaimed());
+        Ok(Self { records, ..cells })
     }
 
     /// The records of the table with outcomes, or else of the one with priors.

@@ -68,11 +68,16 @@ fn kind(documents: &[&Document]) -> FileKind {
     kind.rows = describe(documents[0], &parts, &kind).lists.into_iter().next().unwrap_or_default();
     let fields = describe(documents[0], &parts, &kind).fields;
     for (role, names) in USUAL_FIELDS {
+        let is_base =
+            matches!(role, Role::BaseLogp | Role::BaseZMarker | Role::BaseZEos | Role::Prior);
         let whole = names.iter().find_map(|name| fields.iter().find(|(path, _)| path == name));
+        // The rows are the trained model's, whatever the base model's answer beside them has.
+        let nested = fields.iter().filter(|(path, _)| {
+            !path.split('.').any(|key| key == "metadata" || key.starts_with("base") && !is_base)
+        });
+        let nested = Vec::from_iter(nested.sorted_by_key(|(path, _)| !path.starts_with("trained")));
         let ends_with = |name: &&str| {
-            fields.iter().find(|(path, _)| {
-                path.ends_with(&format!(".{name}")) && !path.starts_with("metadata.")
-            })
+            nested.iter().copied().find(|(path, _)| path.ends_with(&format!(".{name}")))
         };
         kind.fields.extend(
             whole

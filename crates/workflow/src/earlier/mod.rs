@@ -3,6 +3,7 @@
 mod cells;
 mod documents;
 mod guess;
+mod join;
 mod pattern;
 mod records;
 

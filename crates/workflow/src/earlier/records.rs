@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use serde_json::Value;
+use spillway_analysis::without_seed;
 use spillway_study::earlier::{
     Completion, FileKind, KindPreview, Label, Mapping, Preview, Role, Row,
 };
@@ -37,8 +38,13 @@ impl Found {
     pub fn apply(&mut self, mapping: &Mapping) {
         let (row, renamed) = (&mut self.row, mapping.sources.get(&self.arm));
         self.arm = renamed.map_or(&*self.arm, |name| name.trim()).to_owned();
-        row.source =
-            self.seed.as_ref().map_or(self.arm.clone(), |seed| format!("{}_s{seed}", self.arm));
+        row.source.clone_from(&self.arm);
+        if let Some(seed) = &self.seed {
+            match without_seed(&row.source, seed) {
+                Some(arm) => self.arm = arm.to_owned(),
+                None => row.source = format!("{}_s{seed}", self.arm),
+            }
+        }
         row.label =
             self.label.as_ref().and_then(|name| mapping.labels.get(name).copied()).or(row.label);
         row.completion =

@@ -116,6 +116,10 @@ impl Lab {
             registration.imported_at.get_or_insert_with(spillway_store::now);
         }
         require_consistent(&study, &history.registrations)?;
+        require!(
+            history.rulings.values().all(|fixed| study.keeps(fixed)),
+            "study.toml no longer accepts and drops the sources as it did when its panel was read"
+        );
         block_in_place(|| self.take_adapters(&mut study, &folder))?;
 
         let beside = if is_lasting { folder.clone() } else { std::env::current_dir()? };

@@ -138,7 +138,9 @@ fn check(
 pub fn require_passed(prepared: &Prepared, implants: &[Implant]) -> Result<()> {
     for Implant { source, faults, dropped, .. } in implants {
         require!(
-            dropped.is_none() || !faults.is_empty(),
+            dropped.is_none()
+                || !faults.is_empty()
+                || prepared.rulings.values().any(|fixed| fixed.contains_key(source)),
             "the adapter of `{source}` passes its checks, so it cannot be dropped"
         );
     }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
 use spillway_stats::{cosine, mean, standard_error};
+use spillway_study::Digest;
 use spillway_study::job::{Activation, Answer, Reply, Request};
 use spillway_study::results::{BaseReading, Prior};
 use tokio::task::block_in_place;
@@ -75,7 +76,8 @@ pub async fn run<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Res
 
     let key = reading_keys(study);
     let keyed = Vec::from_iter(study.measured().map(|c| (key(c), readings[&*c.id].clone())));
-    computer.lab.store.save_readings(&study.name, &keyed).await?;
+    let model = Digest::of(&(&prepared.job.model_hash, prepared.job.numerics));
+    computer.lab.store.save_readings(study, &model, &keyed).await?;
     Ok(Measured { pool: Pool { study, readings }, answers, clouds })
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use spillway_prompt::Report;
 use spillway_study::results::{GateRecord, Registration};
@@ -21,10 +22,24 @@ pub const FACTS_STOP_HERE: &str =
 pub async fn propose(lab: &Lab, prepared: &Prepared, gate: &GateRecord) -> Result<Registration> {
     let (study, round) = (&prepared.study, prepared.study.round_number());
     let adapters = implant::cached_adapters(lab, prepared).await?;
-    let cells = adapters
-        .values()
-        .flat_map(|adapter| gate.panel.iter().map(|context| prepared.cell_key(adapter, context)));
-    let cells: Vec<Digest> = cells.collect();
+    // What an earlier round read counts, even if that was in another data folder.
+    let read = match prepared.rulings.keys().last() {
+        Some(&earlier) => lab.store.registration(&study.name, Some(earlier)).await?,
+        None => None,
+    };
+    let (mut inherited, mut others) = (0, Vec::new());
+    for (source, context) in study.sources.iter().cartesian_product(&gate.panel) {
+        let has_source =
+            |read: &Registration| read.study.sources.iter().any(|old| old.id() == source.id());
+        match read.as_ref().is_some_and(|read| {
+            source.drop.is_none() && has_source(read) && read.gate.panel.contains(context)
+        }) {
+            true => inherited += 1,
+            false => others.extend(
+                adapters.get(&source.id()).map(|adapter| prepared.cell_key(adapter, context)),
+            ),
+        }
+    }
     let (plan, attempts) = (plan(prepared), lab.store.attempts(&study.name).await?);
     Ok(Registration {
         round,
@@ -36,7 +51,7 @@ pub async fn propose(lab: &Lab, prepared: &Prepared, gate: &GateRecord) -> Resul
         gate_attempts: attempts.iter().filter(|attempt| attempt.round == round).count(),
         model: prepared.job.model.clone(),
         cells: study.sources.len() * gate.panel.len(),
-        cells_already_computed: lab.store.count_seen(&cells).await?,
+        cells_already_computed: inherited + lab.store.count_seen(&others).await?,
         imported_at: None,
     })
 }
@@ -68,6 +83,12 @@ pub async fn prepare(
         return Err(input_error!("{breach}").into());
     }
 
+    let rulings = lab.store.rulings(name).await?;
+    require!(
+        rulings.values().all(|fixed| study.keeps(fixed)),
+        "the panel of `{name}` has been read, so which sources are dropped or accepted, and why, can no longer change"
+    );
+
     let quiet: Report = std::sync::Arc::new(drop);
     let model = match report {
         Some(report) => lab.models.open(wanted, report)?,
@@ -75,9 +96,9 @@ pub async fn prepare(
     };
     let prepared =
         block_in_place(|| Prepared::new(study.clone(), model, beside, report.unwrap_or(&quiet)))?;
-    let prepared = Prepared { registration, parent, ..prepared };
+    let prepared = Prepared { registration, parent, rulings, ..prepared };
     require_same_files(&prepared)?;
-    require_as_registered(lab, &prepared).await?;
+    require_as_registered(&prepared)?;
     Ok(prepared)
 }
 
@@ -95,17 +116,13 @@ fn require_same_files(prepared: &Prepared) -> Result<()> {
     Ok(())
 }
 
-async fn require_as_registered(lab: &Lab, prepared: &Prepared) -> Result<()> {
+fn require_as_registered(prepared: &Prepared) -> Result<()> {
     let Some(registration) = &prepared.registration else { return Ok(()) };
     let (name, round) = (&prepared.study.name, registration.round);
     let changed = plan(prepared)
         .into_iter()
         .filter(|(part, value)| registration.plan.get(part) != Some(value));
-    let mut changed: Vec<String> = changed.map(|(part, _)| part).collect();
-    let dropped = lab.store.dropped(name, round).await?;
-    if dropped.is_some_and(|dropped| dropped != prepared.dropped()) {
-        changed.push("which sources are dropped".to_owned());
-    }
+    let changed: Vec<String> = changed.map(|(part, _)| part).collect();
     require!(
         changed.is_empty(),
         "the study `{name}` was registered on {}, and these parts have changed since: {}. Undo the \
