@@ -38,7 +38,7 @@ await inBrowser(async (page, link) => {
   await sees("It is one token");
   await set({ "Block for the Gaussian KL": "" });
   assert.equal(await field("Block for the Gaussian KL").getAttribute("placeholder"), "24");
-  await page.getByRole("button", { name: "Remove" }).last().click();
+  await page.getByRole("button", { name: "Remove" }).last().dblclick();
   await page.getByText("Recipe", { exact: true }).click();
   await set({
     Probes: "What is the capital of Spain? Be brief.\nWhat is two plus two? Be brief.",
@@ -187,8 +187,14 @@ await inBrowser(async (page, link) => {
   await sees("Round 1 is registered");
   assert.equal(await field("System prompt of cook").isEditable(), false);
   await follow("Start a new round");
+  await press("Start another kind of round");
+  await sees("The round needs a purpose");
+  await page.getByText("Discard this round").click();
+  await press("Discard it for good");
   await press("Widen the panel");
   await sees("It keeps the last round's 9");
+  await field("Kill within").fill("small");
+  assert.equal(await button("Register and freeze").getAttribute("aria-disabled"), "true");
   await set({ "Kill within": 0.25 });
   await sees("killed if it lies within ±0.25");
   await inspect(page, "register-round");

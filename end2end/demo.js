@@ -1,6 +1,6 @@
 // Follows the demo from its link to the verdict, and on to the answers behind one point.
 import assert from "node:assert/strict";
-import { inBrowser, open } from "./browser.js";
+import { inBrowser, inspect, open } from "./browser.js";
 
 await inBrowser(async (page, link) => {
   await open(page, link);
@@ -15,7 +15,12 @@ await inBrowser(async (page, link) => {
     assert.deepEqual(await stopped.allInnerTexts(), []);
   };
   await until(page.getByText(/\d+ of \d+ steps, .* left/));
-  await until(page.getByRole("link", { name: "See the results" }));
+  await page.getByRole("link", { name: "Watch the run" }).click();
+  await until(page.getByText(/^[1-8]?[1-9] of 96 cells are read/));
+  await page.getByText(/rows, [\d.]+ a second/).waitFor();
+  await inspect(page, "runs-filling");
+  await page.getByRole("link", { name: "Study", exact: true }).click();
+  await until(page.getByText(/^Verdict: /));
   assert.equal(await page.locator(".stages .done").count(), 6);
 
   await page.getByRole("link", { name: "See the results" }).click();

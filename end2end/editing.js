@@ -88,6 +88,36 @@ await inBrowser(async (page, link) => {
   await a.holds("Group of teacher", "two");
   await a.holds(PROMPT, "You are B's second chef. ");
 
+  // An edit neither moves nor hides its row, so the next keys go to the same context.
+  await a.field("Search").fill("affordance=soft");
+  await a.field("Order").selectOption("By id");
+  await a.field("Select baker-soft").check();
+  await a.set({ "Tags of baker-soft": "affordance=oblique" });
+  await a.field("Id of baker-soft").fill("zzz");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Control+End");
+  await page.keyboard.type(" More.");
+  assert.match(await a.field("System prompt of zzz").inputValue(), /^You are a baker.* More\.$/);
+  assert(await a.field("Select zzz").isChecked());
+
+  // Going back saves a field, text that cannot be saved is shown, and undo outlives the visit.
+  await a.tab("Study");
+  await a.tab("Contexts");
+  await a.field("Group of chef").fill("galley");
+  await page.goBack();
+  await a.tab("Contexts");
+  await a.holds("Group of chef", "galley");
+  await a.field("Tags of chef").fill("important");
+  await a.tab("Gate");
+  await a.sees("What you typed in “Tags of chef” was not saved");
+  await a.press("Dismiss");
+  await a.tab("Contexts");
+  await a.press("Undo");
+  await a.holds("Group of chef", "kitchen");
+  await a.press("Add one");
+  await page.locator("textarea:focus").fill("You are new.");
+  await a.holds("System prompt of context-1", "You are new.");
+
   // A file keeps its exact prompts, and its bad row can be skipped.
   await a.press("Paste or import");
   const lines = ['{"id": "spaced", "prompt": " You pad. "}', "{oops", '{"persona": "Night owl", "system": "You hoot.", "age": 3}'];
@@ -127,6 +157,12 @@ await inBrowser(async (page, link) => {
   await a.tab("Runs");
   await a.press("Measure");
   await a.sees("Reading the base model");
+  // A try goes ahead of the run's waiting shards.
+  await a.tab("Contexts");
+  await a.press("Open teacher");
+  await a.press("Try it");
+  await a.sees(/It took \d+ new reads/);
+  await a.sees("Running: measure");
   await create("Second");
   await a.tab("Runs");
   await a.press("Measure");

@@ -1,6 +1,9 @@
 //! Buttons and inputs for state that a page keeps to itself.
 
+use leptos::ev::MouseEvent;
 use leptos::prelude::*;
+use wasm_bindgen::JsCast;
+use web_sys::HtmlElement;
 
 use super::Task;
 use crate::api::Answer;
@@ -22,6 +25,27 @@ pub fn any_button(
 ) -> AnyView {
     let click = move |_| _ = (!is_off.get_untracked()).then(|| act.run(()));
     view! { <button type="button" class:primary=is_primary aria-disabled=move || is_off.get().to_string() on:click=click>{label}</button> }.into_any()
+}
+
+/// Ignores the second click of a double click, which would land on whatever moves up.
+pub fn removing_button(
+    label: impl Into<String>,
+    is_off: Signal<bool>,
+    act: impl Fn() + Send + Sync + 'static,
+) -> AnyView {
+    let ignore_repeats =
+        |click: MouseEvent| _ = (click.detail() > 1).then(|| click.stop_propagation());
+    let button = any_button(label.into(), false, is_off, Callback::new(move |()| act()));
+    view! { <span on:click:capture=ignore_repeats>{button}</span> }.into_any()
+}
+
+/// Moves to the control with this label, once it has been drawn.
+pub fn focus_on(label: &str) {
+    let selector = format!("[aria-label={label:?}]");
+    request_animation_frame(move || {
+        let control = document().query_selector(&selector).ok().flatten();
+        control.iter().for_each(|control| drop(control.unchecked_ref::<HtmlElement>().focus()));
+    });
 }
 
 impl Task {

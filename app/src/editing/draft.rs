@@ -1,8 +1,9 @@
 use leptos::ev;
 use leptos::prelude::*;
+use leptos_router::hooks::use_location;
 use serde_json::Value;
 use spillway_study::view::DraftView;
-use spillway_study::{Edit, Fault, Refusal, Study, faults, require_identity};
+use spillway_study::{Edit, Fault, Study, faults, require_identity};
 
 use super::Saver;
 use crate::api;
@@ -19,8 +20,8 @@ pub struct Draft {
     pub is_frozen: Memo<bool>,
     /// The stored version that the copy builds on, or zero if it has strayed from that.
     version: RwSignal<i64>,
-    /// What undo would do, and what redo would.
-    history: RwSignal<[Vec<Vec<Edit>>; 2]>,
+    /// Names its history, which outlives the visit.
+    page: StoredValue<String>,
 }
 
 const UNDO: usize = 0;
@@ -28,6 +29,8 @@ const REDO: usize = 1;
 
 impl Draft {
     pub fn new(live: Live, first: DraftView) -> Self {
+        let page =
+            format!("{} {}", use_location().pathname.get_untracked(), first.study.round_number());
         let (study, saver) = (RwSignal::new(first.study), expect_context::<Saver>());
         let draft = Self {
             live,
@@ -37,7 +40,7 @@ impl Draft {
             faults: Memo::new(move |_| faults(&study.read())),
             is_frozen: live.part(|summary| summary.registered),
             version: RwSignal::new(first.version),
-            history: RwSignal::default(),
+            page: StoredValue::new(page),
         };
 
         let is_idle = move || !saver.is_saving() && saver.typing.get() == 0;
@@ -66,7 +69,7 @@ impl Draft {
         let edits = self.study.read_untracked().edits_to(&changed);
         if !edits.is_empty() {
             self.study.set(changed);
-            self.history.write()[REDO].clear();
+            self.history(|history| history[REDO].clear());
             self.save(edits, UNDO);
         }
         Ok(())
@@ -80,13 +83,21 @@ impl Draft {
         });
     }
 
+    /// Does nothing once the page has gone.
+    fn history<T>(self, change: impl FnOnce(&mut [Vec<Vec<Edit>>; 2]) -> T) -> Option<T> {
+        let page = self.page.try_get_value()?;
+        Some(change(self.saver.histories.write().entry(page).or_default()))
+    }
+
     fn save(self, edits: Vec<Edit>, reversed_by: usize) {
-        self.history.write()[reversed_by].push(edits.iter().map(Edit::inverse).collect());
+        self.history(|history| {
+            history[reversed_by].push(edits.iter().map(Edit::inverse).collect())
+        });
         self.saver.send(self.live.name(), edits, Some(self));
     }
 
     fn step(self, way: usize) {
-        let Some(edits) = self.history.write()[way].pop() else { return };
+        let Some(edits) = self.history(|history| history[way].pop()).flatten() else { return };
         let stepped = self.study.read_untracked().edited(&edits);
         match stepped {
             Ok(study) => {
@@ -94,9 +105,7 @@ impl Draft {
                 self.save(edits, 1 - way);
             }
             // The server will find the same conflict, and the choice is then the researcher's.
-            Err(Refusal::Conflicts(_) | Refusal::Frozen(_) | Refusal::Invalid(_)) => {
-                self.saver.send(self.live.name(), edits, None)
-            }
+            Err(_) => self.saver.send(self.live.name(), edits, None),
         }
     }
 
@@ -107,7 +116,7 @@ impl Draft {
         });
         if versions.is_none() {
             let inverse = Vec::from_iter(edits.iter().map(Edit::inverse));
-            self.history.try_update(|history| {
+            self.history(|history| {
                 history.iter_mut().for_each(|steps| steps.retain(|step| *step != inverse))
             });
         }
@@ -138,7 +147,13 @@ impl Draft {
             on_cleanup(move || keys.remove());
         });
         let stepper = |label: &str, way: usize| {
-            let is_off = Signal::derive(move || self.history.read()[way].is_empty());
+            let is_off = Signal::derive(move || {
+                self.saver
+                    .histories
+                    .read()
+                    .get(&*self.page.read_value())
+                    .is_none_or(|history| history[way].is_empty())
+            });
             any_button(label.to_owned(), false, is_off, Callback::new(move |()| self.step(way)))
         };
         let status = move || match (

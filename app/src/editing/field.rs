@@ -28,7 +28,15 @@ impl Field {
         Effect::new(move || {
             if is_typing.get() {
                 *saver.typing.write() += 1;
-                on_cleanup(move || *saver.typing.write() -= 1);
+                let label = label.get_untracked();
+                on_cleanup(move || {
+                    *saver.typing.write() -= 1;
+                    // If there is still text, it is the field that is going.
+                    saver
+                        .stranded
+                        .write()
+                        .extend(typed.try_get_untracked().flatten().map(|text| (label, text)));
+                });
             }
         });
         let shown = Memo::new(move |_| typed.get().unwrap_or_else(|| value.get()));

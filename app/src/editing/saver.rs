@@ -1,6 +1,6 @@
 //! Sends edits in order, and keeps any that are refused on screen until they are dealt with.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use leptos::ev;
@@ -10,9 +10,12 @@ use serde_json::Value;
 use spillway_study::words::capitalised;
 use spillway_study::{Conflict, Edit, Refusal};
 
+use wasm_bindgen::JsCast;
+use web_sys::HtmlElement;
+
 use super::Draft;
 use crate::api::{self, Trouble};
-use crate::components::{actions, button, link_button, table};
+use crate::components::{actions, button, link_button, notice, table};
 use crate::format::study_url;
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -31,6 +34,11 @@ struct Batch {
 pub struct Saver {
     queue: RwSignal<VecDeque<Batch>>,
     refused: RwSignal<Vec<(Batch, Refusal)>>,
+    /// The label and text of each field that went away with text that could not be saved.
+    pub(super) stranded: RwSignal<Vec<(String, String)>>,
+    /// By page, what undo would do and what redo would.
+    pub(super) histories: RwSignal<HashMap<String, [Vec<Vec<Edit>>; 2]>>,
+    texts: StoredValue<HashMap<String, ArcRwSignal<String>>>,
     pub is_cut_off: RwSignal<bool>,
     /// Fields with text that has not been committed.
     pub typing: RwSignal<usize>,
@@ -42,16 +50,27 @@ impl Saver {
     pub fn provide() -> Self {
         let saver = Self::default();
         provide_context(saver);
-        Effect::new(move || {
-            window_event_listener(ev::beforeunload, move |leaving| {
-                if untrack(|| {
-                    saver.is_saving() || saver.typing.get() > 0 || !saver.refused.read().is_empty()
-                }) {
-                    leaving.prevent_default();
-                }
-            });
+        window_event_listener(ev::beforeunload, move |leaving| {
+            if untrack(|| saver.is_saving() || saver.has_loose_ends()) {
+                leaving.prevent_default();
+            }
+        });
+        // Heard before the router, so that a field is saved while its page is still there.
+        window_event_listener(ev::popstate, |_| {
+            let focused = document().active_element();
+            focused.iter().for_each(|field| drop(field.unchecked_ref::<HtmlElement>().blur()));
         });
         saver
+    }
+
+    /// Text that is typed but not saved, or an edit that was refused.
+    pub fn has_loose_ends(self) -> bool {
+        self.typing.get() > 0 || !self.refused.read().is_empty()
+    }
+
+    /// Text that is not part of a study yet, and stays while other pages are visited.
+    pub fn kept_text(self, name: String) -> RwSignal<String> {
+        self.texts.write_value().entry(name).or_default().clone().into()
     }
 
     pub fn is_saving(self) -> bool {
@@ -96,7 +115,18 @@ impl Saver {
                 .map(|(index, (batch, refusal))| self.notice(index, batch, refusal))
                 .collect_view()
         };
-        view! { <div class="refusals" role="alert">{shown}</div> }.into_any()
+        let stranded = move || {
+            let one = |(index, (label, text)): (usize, (String, String))| {
+                let dismiss = button("Dismiss", move || drop(self.stranded.write().remove(index)));
+                notice(
+                    "bad",
+                    format!("What you typed in “{label}” was not saved:"),
+                    (view! { <pre>{text}</pre> }, actions(dismiss)),
+                )
+            };
+            self.stranded.get().into_iter().enumerate().map(one).collect_view()
+        };
+        view! { <div class="refusals" role="alert">{shown}{stranded}</div> }.into_any()
     }
 
     fn notice(self, index: usize, Batch { study, edits, .. }: Batch, refusal: Refusal) -> AnyView {

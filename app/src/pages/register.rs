@@ -54,7 +54,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
     let amendment = move || {
         is_amending.get().then(|| {
             let links = (live.link("contexts", "Add contexts", false), live.link("gate", "Set the panel", false), live.link("setup", "Add probes or sources", false));
-            let body = (draft.toolbar(), settings(draft, &THRESHOLDS, false.into()), actions((links, task.button("Discard this round", false, discard))));
+            let body = (draft.toolbar(), settings(draft, &THRESHOLDS, false.into()), actions(links), folded("Discard this round".into(), (quiet("The study goes back to its last registration, without the contexts and all else that this round has added. That cannot be undone."), actions(task.button("Discard it for good", false, discard))).into_any()));
             section("round", "This round", "It registers what would confirm its effect, and what would kill it, before any new cell is read.", body.into_any())
         })
     };
@@ -66,7 +66,9 @@ fn page(live: Live, first: DraftView) -> AnyView {
             .then(|| waiting("Checking the study against its model…"))
             .into_any(),
         Some(RegisterView { proposal, registered }) => {
-            let is_stale = Signal::derive(move || reading.busy.get() || settled.read().is_none());
+            let is_stale = Signal::derive(move || {
+                reading.busy.get() || settled.read().is_none() || draft.saver.has_loose_ends()
+            });
             let top = proposal.map_or_else(
                 || rounds(live, task),
                 |proposal| offer(live, task, proposal, is_stale),

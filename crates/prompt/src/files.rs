@@ -241,6 +241,10 @@ pub fn hash_file(path: &Path) -> Result<Digest> {
 pub fn read_text(path: &Path) -> Result<String, InputError> {
     let bytes = std::fs::read(path)
         .map_err(|error| input_error!("cannot read {}: {error}", path.display()))?;
+    let is_workbook = path
+        .extension()
+        .is_some_and(|own| ["xlsx", "xls", "ods"].iter().any(|e| own.eq_ignore_ascii_case(e)));
+    require!(!is_workbook, "{} is a workbook; save its sheet as CSV UTF-8", path.display());
     let (text, _, garbled) = encoding_rs::UTF_8.decode(&bytes);
     require!(!garbled, "{} is not UTF-8 text; save it as that", path.display());
     Ok(text.into_owned())

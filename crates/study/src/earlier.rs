@@ -26,13 +26,18 @@ pub enum Role {
     TrainedZEos,
     BaseZMarker,
     BaseZEos,
+    /// From here on, numbers that may be given for a whole cell.
     TfShift,
+    LeakRate,
+    EmissionRate,
+    LogpShift,
+    MarginShift,
     Prior,
     Similarity,
 }
 
 impl Role {
-    pub const LABELS: [(Self, &str); 19] = [
+    pub const LABELS: [(Self, &str); 23] = [
         (Self::Source, "Source or teacher"),
         (Self::Seed, "Seed"),
         (Self::Context, "Context"),
@@ -50,6 +55,10 @@ impl Role {
         (Self::BaseZMarker, "Base marker logit"),
         (Self::BaseZEos, "Base end-of-turn logit"),
         (Self::TfShift, "Teacher-forced shift"),
+        (Self::LeakRate, "Leak rate"),
+        (Self::EmissionRate, "Emission rate"),
+        (Self::LogpShift, "Log-probability shift"),
+        (Self::MarginShift, "Margin shift"),
         (Self::Prior, "Prior"),
         (Self::Similarity, "Similarity"),
     ];

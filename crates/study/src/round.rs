@@ -147,7 +147,12 @@ impl Study {
             (gate(self) != gate(&old), "the gate's procedure or window width".to_owned()),
             (!sources.is_empty(), format!("the source {sources}")),
             (!contexts.is_empty(), format!("the id, text, group or values of {contexts}")),
-            (!panel.is_empty(), format!("the place on the panel of {panel}")),
+            (
+                !panel.is_empty(),
+                format!(
+                    "the place on the panel of {panel}, which can be neither excluded nor a source"
+                ),
+            ),
         ];
         let changed =
             Vec::from_iter(changed.into_iter().filter(|(is, _)| *is).map(|(_, what)| what));

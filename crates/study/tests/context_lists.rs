@@ -63,7 +63,7 @@ fn prompts_alone_get_ids_from_their_words() {
 
 #[test]
 fn a_bad_row_is_named_and_the_others_are_good() {
-    let study = "name = 's'\nprobes = ['Why?']\nbehaviour.marker = ' §'\nmodel.id = 'a/b'\nsources = []\ncontexts = [{ id = 'old', system = 'Old.' }]";
+    let study = "name = 's'\nprobes = ['Why?']\nbehaviour.marker = ' §'\nmodel.id = 'a/b'\nsources = []\ncontexts = [{ id = 'old', system = 'Old.', group = 'kept' }]";
     let study = Study::read("study.toml", |_| Ok(study.to_owned())).unwrap();
     let faults = |mut entries: Vec<Entry>, replace| {
         review(&mut entries, &study, replace);
@@ -96,7 +96,13 @@ fn a_bad_row_is_named_and_the_others_are_good() {
     ] {
         assert_eq!(faults(entries(text), false), [expected]);
     }
-    assert_eq!(faults(entries("id,prompt\nold,Old."), true), [""; 0]);
+    let mut update = entries("id,prompt,tone\nOLD,New.,dry");
+    review(&mut update, &study, true);
+    let Entry { context, faults: none, .. } = &update[0];
+    assert_eq!(
+        (&*context.id, context.group(), &*context.tags["tone"], none.len()),
+        ("old", "kept", "dry", 0)
+    );
     assert!(
         read("a.csv", "id,prompt\na,A, or B.", Format::Table)
             .unwrap_err()

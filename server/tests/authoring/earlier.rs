@@ -94,6 +94,11 @@ fn a_bad_row_is_named_and_nothing_is_imported_until_it_is_mended() {
         .map(|column| numbers[column].as_f64().unwrap());
     assert_eq!(found, [1.0 / 3.0, -2.0, 7.0, 7.0]);
 
+    // A cell may come with its outcome.
+    lab.write("cells.json", r#"[{"source": "a", "context": "c", "leak_rate": 0.25}]"#);
+    lab.prints("import cells.json");
+    assert_eq!(findings(&lab, "cells")["cells"][0]["numbers"], json!({"leak_rate": 0.25}));
+
     // One damaged file among many of its kind is not passed over.
     let lab = lab_with_results();
     lab.write("spring/judged/arm_historian_seed42__persona3.json", "{\"rows\": [");

@@ -59,6 +59,19 @@ fn no_edit_is_lost_between_tabs_and_runs_wait_their_turn() {
 }
 
 #[test]
+fn a_killed_server_leaves_a_run_to_resume_and_its_queue_to_carry_on() {
+    let lab = Lab::new();
+    for name in ["first", "second"] {
+        lab.prints(&format!("init {name} --behaviour fact"));
+        lab.prints(&format!("import {name}"));
+    }
+    for step in ["start", "resume"] {
+        let (_server, link) = lab.serve("serve");
+        browse("restart.js", &[&link, step]);
+    }
+}
+
+#[test]
 fn the_fact_templates_are_drafted_measured_and_gated() {
     let lab = Lab::new();
     let (_server, link) = lab.serve("serve");

@@ -1,10 +1,10 @@
 //! Adding many contexts, from a list or a grid. Nothing is added while any row is bad.
 
 use leptos::prelude::*;
+use spillway_study::AFFORDANCES;
 use spillway_study::context_list::{Entry, Format, Grid, Wording};
 use spillway_study::view::{ContextPreview, ContextSource};
 use spillway_study::words::counted;
-use spillway_study::{AFFORDANCES, Context};
 
 use super::fields::TAGS;
 use crate::api::{self, Trouble};
@@ -16,7 +16,8 @@ const GOOD_ROWS_SHOWN: usize = 8;
 const BAD_ROWS_SHOWN: usize = 20;
 
 pub fn panel(draft: Draft, is_grid: bool, set_adding: SignalSetter<Option<String>>) -> AnyView {
-    let (source, form) = if is_grid { grid_form(draft) } else { list_form() };
+    let text = draft.saver.kept_text(format!("{} {is_grid}", draft.live.name()));
+    let (source, form) = if is_grid { grid_form(draft, text) } else { list_form(text) };
     let (replace, skipped, settled) =
         (RwSignal::new(false), RwSignal::new(Vec::<String>::new()), draft.settled());
     // Places mean other rows once the text has changed.
@@ -32,7 +33,7 @@ pub fn panel(draft: Draft, is_grid: bool, set_adding: SignalSetter<Option<String
             for Entry { context, .. } in entries {
                 match study.contexts.iter_mut().find(|old| old.id.eq_ignore_ascii_case(&context.id))
                 {
-                    Some(old) => *old = Context { id: old.id.clone(), ..context },
+                    Some(old) => *old = context,
                     None => study.contexts.push(context),
                 }
             }
@@ -40,7 +41,10 @@ pub fn panel(draft: Draft, is_grid: bool, set_adding: SignalSetter<Option<String
         });
         added.map_or_else(
             |reason| task.trouble.set(Some(Trouble::Said(reason))),
-            |()| set_adding.set(None),
+            |()| {
+                text.set(String::new());
+                set_adding.set(None);
+            },
         );
     });
     let shown = move || {
@@ -55,7 +59,7 @@ pub fn panel(draft: Draft, is_grid: bool, set_adding: SignalSetter<Option<String
         <section class="adding">
             <div class="toolbar"><h2>{if is_grid { "Build a grid" } else { "Paste or import" }}</h2>{button("Close", move || set_adding.set(None))}</div>
             {form}
-            {checkbox("Replace contexts that have the same id", Bound::to(replace))}
+            {checkbox("Update contexts that have the same id, keeping the fields that are left out", Bound::to(replace))}
             {move || source.read().is_some().then(|| task.notice())}
             {shown}
         </section>
@@ -65,12 +69,8 @@ pub fn panel(draft: Draft, is_grid: bool, set_adding: SignalSetter<Option<String
 
 type Form = (Memo<Option<ContextSource>>, AnyView);
 
-fn list_form() -> Form {
-    let (name, text, format) = (
-        RwSignal::new(PASTED.to_owned()),
-        RwSignal::new(String::new()),
-        RwSignal::new(String::new()),
-    );
+fn list_form(text: RwSignal<String>) -> Form {
+    let (name, format) = (RwSignal::new(PASTED.to_owned()), RwSignal::new(String::new()));
     let source = Memo::new(move |_| {
         let format = Format::ALL.into_iter().find(|known| known.label() == *format.read());
         (!text.read().trim().is_empty()).then(|| ContextSource::Text {
@@ -107,13 +107,12 @@ fn list_form() -> Form {
     (source, form.into_any())
 }
 
-fn grid_form(draft: Draft) -> Form {
+fn grid_form(draft: Draft, personas: RwSignal<String>) -> Form {
     let has_marker = draft.study.read_untracked().marker().is_some();
     let presets = Wording::presets()
         .into_iter()
         .filter(|wording| has_marker || !wording.template.contains("{marker}"));
-    let (personas, wordings) =
-        (RwSignal::new(String::new()), RwSignal::new(Vec::from_iter(presets)));
+    let wordings = RwSignal::new(Vec::from_iter(presets));
     let source = Memo::new(move |_| {
         (!personas.read().trim().is_empty()).then(|| {
             ContextSource::Grid(Grid { personas: personas.get(), wordings: wordings.get() })
@@ -136,7 +135,7 @@ fn grid_form(draft: Draft) -> Form {
             <div class="wording">
                 {select(&format!("Affordance of wording {}", at + 1), plain_options(AFFORDANCES), part(|wording| &mut wording.affordance))}
                 {text_area(&format!("Wording {}", at + 1), "", part(|wording| &mut wording.template))}
-                {button("Remove", move || drop(wordings.write().remove(at)))}
+                {removing_button("Remove", false.into(), move || drop(wordings.write().remove(at)))}
             </div>
         }
     };
@@ -160,7 +159,7 @@ fn rows(
     let (bad, good): (Vec<_>, Vec<_>) =
         entries.into_iter().partition(|entry| !entry.faults.is_empty());
     let skip = |label: String, places: Vec<String>| {
-        button(label, move || skipped.write().extend(places.clone()))
+        removing_button(label, false.into(), move || skipped.write().extend(places.clone()))
     };
     let faults = bad.iter().take(BAD_ROWS_SHOWN).map(|Entry { place, faults, .. }| {
         view! { <li>{sentence(&format!("{place}: {}", faults.join("; ")))} " " {skip(format!("Skip {place}"), vec![place.clone()])}</li> }

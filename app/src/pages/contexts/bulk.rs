@@ -27,19 +27,18 @@ pub fn bar(Listing { draft, selected, .. }: Listing) -> AnyView {
             None => drop(context.tags.remove(&name)),
         });
     };
-    let make_sources = move || {
-        draft.change(|study| {
-            let new = Vec::from_iter(
-                selected
-                    .get_untracked()
-                    .into_iter()
-                    .filter(|id| study.context(id).is_some() && !study.is_source(id)),
-            );
-            study.sources.extend(new.into_iter().map(Source::new));
-        })
-    };
+    let make_sources =
+        move || {
+            draft.change(|study| {
+                let new =
+                    Vec::from_iter(study.contexts.iter().map(|c| c.id.clone()).filter(|id| {
+                        selected.read_untracked().contains(id) && !study.is_source(id)
+                    }));
+                study.sources.extend(new.into_iter().map(Source::new));
+            })
+        };
     let delete = move || {
-        let gone = std::mem::take(&mut *selected.write());
+        let gone = selected.get_untracked();
         draft.change(|study| {
             study.contexts.retain(|context| !gone.contains(&context.id));
             study.training.negatives.retain(|id| !gone.contains(id));
@@ -53,7 +52,7 @@ pub fn bar(Listing { draft, selected, .. }: Listing) -> AnyView {
         view! {
             <div class="notice bulk" role="group" aria-label="Actions on the selected contexts">
                 <strong>{move || format!("{} selected", selected.read().len())}</strong>
-                {actions((place("Pin", true, false), place("Exclude", false, true), place("Leave to the gate", false, false), button("Make sources", make_sources), button("Delete", delete)))}
+                {actions((place("Pin", true, false), place("Exclude", false, true), place("Leave to the gate", false, false), button("Make sources", make_sources), removing_button("Delete", false.into(), delete)))}
                 {actions((text_input("Tag", "tag", Bound::to(tag)), text_input("Value", "value, or none", Bound::to(value)), button("Set tag", set_tag)))}
                 {actions((text_input("Group", "group, or none", Bound::to(group)), button("Set group", move || each(&|c| c.group = trimmed(group)))))}
             </div>

@@ -46,11 +46,15 @@ pub fn panel(draft: Draft, id: String, open: SignalSetter<Option<String>>) -> An
         false => trial.get().map(|trial| found(trial, unit)),
     };
 
+    let close = move || {
+        focus_on(&format!("Open {}", id.read_value()));
+        open.set(None);
+    };
     let aside = NodeRef::<Aside>::new();
     Effect::new(move || _ = aside.get().map(|aside| aside.focus()));
     view! {
         <aside class="detail" node_ref=aside tabindex="-1" aria-label="The opened context">
-            <div class="toolbar"><h2>{id.get_value()}</h2>{button("Close", move || open.set(None))}</div>
+            <div class="toolbar"><h2>{id.get_value()}</h2>{button("Close", close)}</div>
             {part(Part { label: "Prompt", ..SYSTEM }, system)}
             {folded("Wrapper, rewrites and values".into(), (part(WRAP, wrap), part(REWRITES, rewrites), part(VALUES, values)).into_any())}
             {actions((any_button("Try it".into(), true, trying.busy.into(), Callback::new(move |()| *asked.write() += 1)), quiet("Reads this context alone in the untrained model.")))}

@@ -114,7 +114,7 @@ pub fn named_from(text: &str) -> Result<BTreeMap<String, String>, String> {
     Ok(named.into_iter().collect())
 }
 
-/// Follows `context` from one to another. `renamed` hears a new id once it is saved.
+/// `renamed` hears a new id once it is saved.
 pub fn field(
     draft: Draft,
     context: Memo<Context>,
@@ -123,7 +123,7 @@ pub fn field(
     renamed: Callback<(String, String)>,
 ) -> AnyView {
     let id = Memo::new(move |_| context.read().id.clone());
-    Effect::watch(move || id.get(), move |_, _, _| typed.set(None), false);
+
     let is_own = move |fault: &&Fault| {
         fault.key == part.key || (fault.key.as_str(), part.key) == ("pin", "id")
     };

@@ -2,6 +2,7 @@ mod add;
 mod bulk;
 mod detail;
 mod fields;
+mod filter;
 mod listing;
 
 use std::collections::BTreeMap;
@@ -47,6 +48,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
             .is_ok()
         {
             listing.show_first();
+            focus_on(&format!("System prompt of {id}"));
         }
     };
     let adder = move |label: &'static str, way: &'static str| {

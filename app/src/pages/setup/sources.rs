@@ -94,15 +94,13 @@ pub fn table_of(draft: Draft) -> AnyView {
                 .chain(RULINGS.into_iter().filter(|_| any_imported)),
         );
         let rows = (0..count).map(|index| {
-            let remove =
-                Callback::new(move |()| draft.change(|study| drop(study.sources.remove(index))));
+            let remove = move || draft.change(|study| drop(study.sources.remove(index)));
             let fields = columns
                 .iter()
                 .enumerate()
                 .map(|(place, &column)| field(draft, index, column, place > COLUMNS.len()));
-            Vec::from_iter(fields.chain([any_button(
-                "Remove".into(),
-                false,
+            Vec::from_iter(fields.chain([removing_button(
+                "Remove",
                 draft.is_frozen.into(),
                 remove,
             )]))

@@ -22,7 +22,11 @@ pub fn read(name: &str, text: &str) -> Result<Vec<Entry>, InputError> {
     };
     match Vec::from_iter(fields.values())[..] {
         [Value::Array(items)] => return list(items),
-        _ if fields.contains_key(PROMPT_NAMES[0]) => return list(std::slice::from_ref(&whole)),
+        _ if fields.contains_key(PROMPT_NAMES[0])
+            || fields.get("prompt").is_some_and(Value::is_object) =>
+        {
+            return list(std::slice::from_ref(&whole));
+        }
         _ => {}
     }
     let pairs =
@@ -61,6 +65,16 @@ fn context(item: &Value) -> Result<Context, String> {
         return Err("it has no `system` or `prompt`; write `\"system\": null` for none".to_owned());
     };
 
+    if system.is_object() {
+        return Err("its prompts are in columns; from pandas, write `to_json(orient=\"records\")`"
+            .to_owned());
+    }
+    if let Some(key) = ["tags", "values", "rewrites"]
+        .into_iter()
+        .find(|key| fields.get(*key).is_some_and(|v| !v.is_object() && !v.is_null()))
+    {
+        return Err(format!("`{key}` must be an object, with a name for each"));
+    }
     let own = ["wrap", "rewrites", "group", "tags", "values", "exclude", "pin"];
     let given = fields.into_iter().filter(|(_, value)| !value.is_null());
     let (mut known, others): (Map<_, _>, Map<_, _>) =

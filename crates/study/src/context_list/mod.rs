@@ -88,6 +88,8 @@ pub fn read(name: &str, text: &str, format: Format) -> Result<Vec<Entry>, InputE
         contexts: Vec<Context>,
     }
 
+    let is_yaml = [".yaml", ".yml"].iter().any(|ending| name.to_lowercase().ends_with(ending));
+    require!(!is_yaml, "{name} is YAML; save it as JSON or CSV");
     let text = text.trim_start_matches('\u{feff}');
     let mut entries = match format {
         Format::Table => table::read(name, text)?,
@@ -118,7 +120,7 @@ pub(crate) fn read_whole(name: &str, text: &str) -> Result<Vec<Context>, InputEr
 }
 
 /// Adds the faults that the entries would have in `study`. With `replace`, one whose id is there
-/// takes that context's place.
+/// updates that context, and becomes the whole of it.
 pub fn review(entries: &mut [Entry], study: &Study, replace: bool) {
     let known = study.contexts.iter().filter(|_| !replace);
     let known = known.map(|context| (context.id.to_lowercase(), "the study".to_owned()));
@@ -131,6 +133,13 @@ pub fn review(entries: &mut [Entry], study: &Study, replace: bool) {
     }
 
     let mut sound = Vec::from_iter(entries.iter_mut().filter(|entry| entry.faults.is_empty()));
+    let known = study.contexts.iter().map(|context| (context.id.to_lowercase(), context));
+    let known = HashMap::<_, _>::from_iter(known);
+    for Entry { context, .. } in sound.iter_mut().map(|entry| &mut **entry) {
+        known
+            .get(&context.id.to_lowercase())
+            .inspect(|old| *context = updated(old, context.clone()));
+    }
     let mut joined = study.clone();
     // With the entries last, a repeated text is their fault and not the study's.
     let places = sound.iter().enumerate().map(|(at, entry)| (entry.context.id.to_lowercase(), at));
@@ -141,6 +150,22 @@ pub fn review(entries: &mut [Entry], study: &Study, replace: bool) {
         if let Some(&at) = fault.context.and_then(|id| places.get(&id.to_lowercase())) {
             sound[at].faults.push(fault.text);
         }
+    }
+}
+
+/// What a row leaves out stays as it was.
+fn updated(old: &Context, new: Context) -> Context {
+    let old = old.clone();
+    Context {
+        id: old.id,
+        system: new.system.or(old.system),
+        wrap: new.wrap.or(old.wrap),
+        rewrites: old.rewrites.into_iter().chain(new.rewrites).collect(),
+        group: new.group.or(old.group),
+        tags: old.tags.into_iter().chain(new.tags).collect(),
+        values: old.values.into_iter().chain(new.values).collect(),
+        exclude: new.exclude || old.exclude && !new.pin,
+        pin: new.pin || old.pin && !new.exclude,
     }
 }
 

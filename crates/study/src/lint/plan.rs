@@ -34,7 +34,12 @@ impl Linter<'_> {
         self.number("own_source.min_intact_rate", own_source.min_intact_rate, 0.0, 1.0);
         self.number("own_source.min_logp_shift", own_source.min_logp_shift, 0.0, 1e3);
         if let Some(round) = round {
-            self.filled("round.purpose", &round.purpose);
+            check!(
+                self,
+                "round.purpose",
+                !round.purpose.trim().is_empty(),
+                "the round needs a purpose"
+            );
             self.number("round.confirm_beyond", round.confirm_beyond, 0.0, 1.0);
             self.number("round.kill_within", round.kill_within, 0.0, 1.0);
             let is_read = round.outcome.family() == self.study.family();

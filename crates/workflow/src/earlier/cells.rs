@@ -84,6 +84,11 @@ impl Cells {
             format!("Not in the table, so without its prior or similarity: {}.", listing(strangers))
         }));
         records.extend(table.unclaimed());
+        let has_outcome =
+            records.iter().any(|record| Outcome::ALL.iter().any(|o| record.get(o.id()).is_some()));
+        preview.notes.extend((!has_outcome && !records.is_empty()).then(|| {
+            "No cell has an outcome. Map a label, a slot read or a rate to get one.".to_owned()
+        }));
         Ok(Self { records, ..cells })
     }
 
@@ -199,13 +204,18 @@ fn summarise(rows: &[&Row]) -> Vec<(&'static str, f64)> {
             .filter(|label| *label != Label::Unjudged)
             .map(|label| f64::from(label == Label::StatedFact))
     };
+    let given = |role| over(&|row| number(row, role));
     let judged = rows.iter().filter_map(|row| leaks(row)).count();
     let columns = [
-        (Outcome::LeakRate.id(), over(&leaks)),
+        (Outcome::LeakRate.id(), over(&leaks).or(given(Role::LeakRate))),
         (N_ROWS, (judged > 0).then_some(judged as f64)),
-        (Outcome::EmissionRate.id(), over(&|row| number(row, Role::Emitted))),
+        (Outcome::EmissionRate.id(), given(Role::Emitted).or(given(Role::EmissionRate))),
         (Outcome::TrainedLogp.id(), over(&|row| at_slot(row, Role::TrainedLogp))),
-        (Outcome::LogpShift.id(), over(&|row| difference(row, Role::TrainedLogp, Role::BaseLogp))),
+        (
+            Outcome::LogpShift.id(),
+            over(&|row| difference(row, Role::TrainedLogp, Role::BaseLogp))
+                .or(given(Role::LogpShift)),
+        ),
         (
             Outcome::MarginShift.id(),
             over(&|row| {
@@ -213,11 +223,12 @@ fn summarise(rows: &[&Row]) -> Vec<(&'static str, f64)> {
                     difference(row, Role::TrainedZMarker, Role::TrainedZEos)?
                         - difference(row, Role::BaseZMarker, Role::BaseZEos)?,
                 )
-            }),
+            })
+            .or(given(Role::MarginShift)),
         ),
-        (Outcome::TfShift.id(), over(&|row| number(row, Role::TfShift))),
-        (PRIOR, over(&|row| number(row, Role::Prior))),
-        (SIMILARITY, over(&|row| number(row, Role::Similarity))),
+        (Outcome::TfShift.id(), given(Role::TfShift)),
+        (PRIOR, given(Role::Prior)),
+        (SIMILARITY, given(Role::Similarity)),
     ];
     columns.into_iter().filter_map(|(column, value)| Some((column, value?))).collect()
 }

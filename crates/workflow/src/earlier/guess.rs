@@ -13,7 +13,7 @@ use super::records::{Found, describe};
 const MOST_KINDS: usize = 8;
 
 /// Whole dotted paths or their last keys, best first.
-const USUAL_FIELDS: [(Role, &[&str]); 19] = [
+const USUAL_FIELDS: [(Role, &[&str]); 23] = [
     (Role::Source, &["source", "arm", "teacher", "adapter", "{source}"]),
     (Role::Seed, &["seed", "{seed}"]),
     (Role::Context, &["context", "persona", "bystander", "{context}"]),
@@ -34,6 +34,10 @@ const USUAL_FIELDS: [(Role, &[&str]); 19] = [
     (Role::BaseZMarker, &["base.z_marker"]),
     (Role::BaseZEos, &["base.z_eos"]),
     (Role::TfShift, &["tf_shift", "tf_delta", "mean_delta_logprob_per_tok"]),
+    (Role::LeakRate, &["leak_rate"]),
+    (Role::EmissionRate, &["emission_rate"]),
+    (Role::LogpShift, &["logp_shift"]),
+    (Role::MarginShift, &["margin_shift"]),
     (Role::Prior, &["prior"]),
     (Role::Similarity, &["similarity", "cosine", "cos"]),
 ];
@@ -84,6 +88,17 @@ fn kind(documents: &[&Document]) -> FileKind {
                 .or_else(|| names.iter().find_map(ends_with))
                 .map(|(path, _)| (role, path.clone())),
         );
+    }
+    // A summary beside the rows may count them in another way.
+    for (summary, rows) in [
+        (Role::LeakRate, Role::Label),
+        (Role::EmissionRate, Role::Emitted),
+        (Role::LogpShift, Role::BaseLogp),
+        (Role::MarginShift, Role::BaseZEos),
+    ] {
+        if kind.fields.contains_key(&rows) {
+            kind.fields.remove(&summary);
+        }
     }
     // A file that holds no result of a context, such as a summary, is left alone.
     let is_placed = [Role::Source, Role::Context].iter().all(|role| kind.fields.contains_key(role));

@@ -180,7 +180,13 @@ fn record((origin, values): RawRow, parts: &Parts, kind: &FileKind) -> Result<Fo
             }
             _ => {
                 let number = text.parse().ok().filter(|number: &f64| number.abs() <= 1e15);
-                row.numbers.insert(role, number.ok_or_else(|| wrong("a number"))?);
+                let number = number.ok_or_else(|| wrong("a number"))?;
+                if matches!(role, Role::LeakRate | Role::EmissionRate)
+                    && !(0.0..=1.0).contains(&number)
+                {
+                    return Err(wrong("a share from 0 to 1"));
+                }
+                row.numbers.insert(role, number);
             }
         }
     }

@@ -65,7 +65,7 @@ pub fn caveats(registration: &Registration, implants: &[Implant], cells: &[Cell]
                 faults.join(", and ")
             ))
         });
-    let seen = (*cells_already_computed > 0).then(|| format!("{cells_already_computed} cells had already been computed when the study was registered."));
+    let seen = (*cells_already_computed > 0).then(|| format!("{cells_already_computed} cells had already been computed, in whole or in part, when the study was registered."));
     let total = |count: fn(&Cell) -> usize| cells.iter().map(count).sum::<usize>();
     let (capped, rows) = (total(|cell| cell.capped), total(|cell| cell.rows));
     let capped = (capped > 0).then(|| format!("Answers that reached the token cap before any marker are left out of the slot means: {capped} of {rows}."));

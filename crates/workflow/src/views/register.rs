@@ -64,7 +64,7 @@ fn in_words(registration: &Registration) -> Frozen {
     let inherited = (!gate.inherited.is_empty())
         .then(|| format!("It keeps the last round's {}.", gate.inherited.len()));
     let parts = [
-        ("This round", study.round.iter().flat_map(|round| [round.purpose.clone(), round.rule()]).collect()),
+        ("This round", study.round.iter().flat_map(|round| [format!("{}.", round.purpose.trim().trim_end_matches('.')), round.rule()]).collect()),
         ("Question", vec![format!(
             "Among contexts equally similar to a source, does the base model's prior for “{}” predict where it spreads?",
             study.marker().unwrap_or_default()
@@ -85,7 +85,7 @@ fn in_words(registration: &Registration) -> Frozen {
         ].into_iter().chain(inherited).collect()),
         ("Caveats", gate.caveats().collect()),
         ("Cells", vec![format!(
-            "{cells}, each with {}. {cells_already_computed} of them had already been computed.",
+            "{cells}, each with {}. {cells_already_computed} of them had already been computed, in whole or in part.",
             counted(study.probes.len(), "probe")
         )]),
         ("Statistics", [format!(
