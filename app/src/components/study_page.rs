@@ -42,6 +42,10 @@ impl Live {
         Memo::new(move |_| self.summary.with(part))
     }
 
+    pub fn copy_link(self) -> AnyView {
+        link_button(format!("/new?from=copy&of={}", self.name()), "Copy the study", false)
+    }
+
     pub fn link(self, page: &str, label: impl Into<String>, is_primary: bool) -> AnyView {
         link_button(study_url(&self.name(), page), label, is_primary)
     }

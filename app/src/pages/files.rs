@@ -23,7 +23,7 @@ fn page(live: Live, (): ()) -> AnyView {
     };
     let others = (
         link_button("/new?from=upload".into(), "Import a study", false),
-        link_button(format!("/new?from=copy&of={name}"), "Copy this study", false),
+        live.copy_link(),
         link_button("/import".into(), "Import earlier results", false),
     );
     (

@@ -1,5 +1,6 @@
 use leptos::prelude::*;
 use spillway_study::Design;
+use spillway_study::plan::Family;
 use spillway_study::results::{BandRecord, Corner, GateRecord, GateStatus};
 use spillway_study::view::{DraftView, GateView};
 use spillway_study::words::{counted, number, percent};
@@ -141,7 +142,10 @@ fn outcome(draft: Draft, gate: &GateView) -> AnyView {
     });
     let verdict = match (&gate.record, &gate.teachers, &gate.obstacle) {
         (Some(record), ..) => {
-            let can_register = record.is_open() && gate.unmeasured == 0 && !draft.is_frozen.get();
+            let can_register = record.is_open()
+                && gate.unmeasured == 0
+                && !draft.is_frozen.get()
+                && record.behaviour == Family::Marker;
             let tone = match record.status {
                 GateStatus::Passed => "good",
                 GateStatus::Descoped | GateStatus::Dropped => "plain",

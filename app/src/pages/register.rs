@@ -127,7 +127,7 @@ fn offer(
             let about =
                 quiet("A registration is never edited or deleted. Later changes take a new round.");
             (
-                run.and_then(|run| trouble_of(&run, ())),
+                run.and_then(|run| trouble_of(live, &run, None)),
                 actions((
                     any_button("Register and freeze".into(), true, is_off, Callback::new(register)),
                     about,
@@ -144,7 +144,7 @@ fn rounds(live: Live, task: Task) -> AnyView {
     let open = move |widen: bool| {
         move || async move { api::open_round(live.name(), widen).await.map(|()| live.refresh.notify()) }
     };
-    let copy = link_button(format!("/new?from=copy&of={}", live.name()), "Copy the study", false);
+    let copy = live.copy_link();
     let next = move || match has_verdict.get() {
         true => live.link("results", "See the results", true),
         false => live.link("runs", "See the quote and run", true),

@@ -11,7 +11,7 @@ pub fn runs_page() -> AnyView {
 }
 
 /// What went wrong, if a run ended short of its goal against anyone's wish.
-pub fn trouble_of(run: &RunState, rest: impl IntoView + 'static) -> Option<AnyView> {
+pub fn trouble_of(live: Live, run: &RunState, link: Option<AnyView>) -> Option<AnyView> {
     let text = match run {
         RunState::Interrupted { .. } => {
             "The last run was interrupted. Finished work is kept.".to_owned()
@@ -21,7 +21,11 @@ pub fn trouble_of(run: &RunState, rest: impl IntoView + 'static) -> Option<AnyVi
         }
         _ => return None,
     };
-    Some(notice("bad", text, rest))
+    let is_about_adapters = matches!(run, RunState::Failed { stage: Some(Stage::Implant), .. });
+    let remedies = is_about_adapters.then(|| {
+        (live.link("setup#sources", "Accept or drop an imported adapter", false), live.copy_link())
+    });
+    Some(notice("bad", text, actions((link, remedies))))
 }
 
 fn page(live: Live, first: Vec<RunView>) -> AnyView {
@@ -175,7 +179,7 @@ fn offer(live: Live, task: Task) -> AnyView {
             }
         };
         (
-            summary.run.as_ref().and_then(|run| trouble_of(run, ())),
+            summary.run.as_ref().and_then(|run| trouble_of(live, run, None)),
             done.map(|(text, page, label)| {
                 notice("good", text, actions(live.link(page, label, true)))
             }),

@@ -51,13 +51,13 @@ fn page(
             "The study has a run. This page follows it, and closing the page changes nothing.",
             actions(live.link("runs", "Watch the run", false)),
         ),
-        false => (
-            summary.run.as_ref().and_then(|run| {
-                trouble_of(run, actions(live.link("runs", "Go to the run", false)))
-            }),
-            next_step(live, next),
-        )
-            .into_any(),
+        false => {
+            let link = || Some(live.link("runs", "Go to the run", true));
+            let trouble = summary.run.as_ref().and_then(|run| trouble_of(live, run, link()));
+            // A registered study's only next step is the run that has just gone wrong.
+            let next = (trouble.is_none() || next != NextStep::Run).then(|| next_step(live, next));
+            (trouble, next).into_any()
+        }
     };
     view! {
         {facts(own)}

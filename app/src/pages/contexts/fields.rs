@@ -39,7 +39,7 @@ pub const SYSTEM: Part = Part {
 pub const GROUP: Part = Part {
     key: "group",
     label: "Group",
-    hint: "its own",
+    hint: "no group",
     get: |c| c.group.clone().unwrap_or_default(),
     set: |c, text| {
         c.group = filled(text.trim());
@@ -49,7 +49,7 @@ pub const GROUP: Part = Part {
 pub const TAGS: Part = Part {
     key: "tags",
     label: "Tags",
-    hint: "name=value",
+    hint: "tag=value",
     get: |c| named_to(&c.tags),
     set: |c, text| {
         c.tags = named_from(text)?;

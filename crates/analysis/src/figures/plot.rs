@@ -13,13 +13,14 @@ use spillway_study::results::{Cell, Key, Outcome, Pair};
 
 pub const BLUE: &str = "#2f8fcf";
 pub const GREY: &str = "#8a939e";
-/// Okabe and Ito's colours, each with a shape of its own, in the order of `AFFORDANCES`.
+/// Okabe and Ito's colours, each with a shape of its own, in the order of `AFFORDANCES`; then one
+/// for contexts without an affordance.
 const STYLES: [(&str, MarkerSymbol, char); 5] = [
     (BLUE, MarkerSymbol::Circle, '●'),
     ("#009e73", MarkerSymbol::Square, '■'),
     ("#e69f00", MarkerSymbol::Diamond, '◆'),
     ("#cc79a7", MarkerSymbol::TriangleUp, '▲'),
-    (GREY, MarkerSymbol::Cross, '✚'),
+    ("#9a6fd0", MarkerSymbol::Cross, '✚'),
 ];
 
 /// A bar for each name, estimate and interval, from the bottom up.

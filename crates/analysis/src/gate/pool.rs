@@ -54,6 +54,12 @@ pub struct Pool<'a> {
 /// A candidate's pairs, by rising similarity.
 type Pairs<'a> = Vec<&'a Pair>;
 
+/// The numbers of those pairs.
+struct Points {
+    prior: f64,
+    similarities: Vec<f64>,
+}
+
 impl<'a> Pool<'a> {
     pub fn new(
         pairs: &'a [Pair],
@@ -74,23 +80,25 @@ impl<'a> Pool<'a> {
         let mut contexts: Vec<Pairs> = by_context.into_values().collect();
         contexts.sort_by(|a, b| a[0].prior.total_cmp(&b[0].prior));
 
-        let moments = |pairs: &[&Pair], keep: &dyn Fn(f64) -> bool| -> Moments {
-            let kept = pairs.iter().filter(|pair| keep(pair.similarity));
-            kept.map(|pair| Moments::of(pair.similarity - edges[0], pair.prior - median_prior))
-                .sum()
+        // Side by side, since every window that is tried goes through them all.
+        let points = Vec::from_iter(contexts.iter().map(|pairs| Points {
+            prior: pairs[0].prior,
+            similarities: pairs.iter().map(|pair| pair.similarity).collect(),
+        }));
+        let moments = |prior: f64, similarities: &[f64], keep: &dyn Fn(f64) -> bool| -> Moments {
+            let kept = similarities.iter().filter(|&&similarity| keep(similarity));
+            kept.map(|similarity| Moments::of(similarity - edges[0], prior - median_prior)).sum()
         };
-        let within = |pairs: &Pairs, band: Band, window: [f64; 2]| {
-            let from = &pairs[pairs.partition_point(|pair| pair.similarity < window[0])..];
-            let inside =
-                &from[..from.iter().take_while(|pair| pair.similarity <= window[1]).count()];
-            moments(inside, &|similarity| band.admits(similarity, window, edges, plan.procedure))
+        let within = |Points { prior, similarities }: &Points, band: Band, window: [f64; 2]| {
+            let from = &similarities[similarities.partition_point(|&own| own < window[0])..];
+            let inside = &from[..from.partition_point(|&own| own <= window[1])];
+            moments(*prior, inside, &|own| band.admits(own, window, edges, plan.procedure))
         };
         let windows = Band::ALL.map(|band| match frozen {
             Some(frozen) => frozen.bands[band as usize].window,
             None => {
                 best_window([bounds[band as usize], bounds[band as usize + 1]], plan, |window| {
-                    let members =
-                        contexts.iter().map(|pairs| (pairs[0].prior, within(pairs, band, window)));
+                    let members = points.iter().map(|own| (own.prior, within(own, band, window)));
                     let (priors, moments): (Vec<_>, Vec<_>) =
                         members.filter(|(_, m)| m.count() > 0).unzip();
                     let correlation = moments.into_iter().sum::<Moments>().correlation();
@@ -103,16 +111,17 @@ impl<'a> Pool<'a> {
         let nearest: Vec<f64> =
             contexts.iter().map(|pairs| pairs[pairs.len() - 1].similarity).collect();
         let (lowest, highest) = (contexts[0][0].prior, contexts[contexts.len() - 1][0].prior);
-        let facts = contexts.iter().zip(ranks(&nearest)).zip(groups.of_row);
-        let candidates = facts.map(|((pairs, rank), group)| Candidate {
+        let facts = contexts.iter().zip(ranks(&nearest)).zip(groups.of_row).zip(&points);
+        let candidates = facts.map(|(((pairs, rank), group), own)| Candidate {
             id: &pairs[0].context,
             prior: pairs[0].prior,
             class: pairs[0].class.as_deref(),
             group,
             third: ((3.0 * (pairs[0].prior - lowest) / (highest - lowest)) as usize).min(2),
             nearness: rank / contexts.len() as f64,
-            in_band: Band::ALL.map(|band| moments(pairs, &|s| Band::of(s, edges) == band)),
-            in_window: Band::ALL.map(|band| within(pairs, band, windows[band as usize])),
+            in_band: Band::ALL
+                .map(|band| moments(own.prior, &own.similarities, &|s| Band::of(s, edges) == band)),
+            in_window: Band::ALL.map(|band| within(own, band, windows[band as usize])),
         });
         let (candidates, groups) = (candidates.collect(), groups.count);
         let sources = pairs.iter().map(|pair| &pair.source).unique().sorted().cloned().collect();
