@@ -154,6 +154,7 @@ await inBrowser(async (page, link) => {
   await a.sees("Found, with 30 blocks");
 
   // A second study's run waits for the first, and starts when that is cancelled.
+  await a.set({ Probes: Array.from({ length: 24 }, (_, index) => `What is ${index} plus one? Be brief.`).join("\n") });
   await a.tab("Runs");
   await a.press("Measure");
   await a.sees("Reading the base model");

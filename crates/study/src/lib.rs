@@ -8,6 +8,7 @@ pub mod earlier;
 mod edit;
 mod error;
 pub mod job;
+mod knock_on;
 mod lint;
 mod listed;
 mod location;
@@ -18,6 +19,7 @@ mod round;
 pub mod sheet;
 mod stage;
 mod study;
+mod study_file;
 pub mod view;
 pub mod words;
 
@@ -33,5 +35,5 @@ pub use round::{Round, Rulings};
 pub use stage::{Progress, Stage, duration_in_words};
 pub use study::{
     Behaviour, Design, Dtype, Fact, Model, OwnSourceBar, Source, Study, TeachRow, Training,
-    parse_toml,
 };
+pub use study_file::parse_toml;

@@ -1,12 +1,10 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 use crate::plan::{AnalysisPlan, Family, GatePlan};
-use crate::{
-    Context, InputError, Listed, Location, Recipe, Round, context_list, input_error, require,
-};
+use crate::{Context, InputError, Listed, Location, Recipe, Round, input_error};
 
 /// A `study.toml`, with the lists that it keeps in other files read in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -86,7 +84,7 @@ pub struct Model {
 }
 
 impl Model {
-    fn default_cap() -> usize {
+    pub(crate) fn default_cap() -> usize {
         2048
     }
 
@@ -201,40 +199,6 @@ impl Default for OwnSourceBar {
 }
 
 impl Study {
-    /// Reads the study in `file`. `read` gives the text of that file and of those it names.
-    pub fn read(
-        file: &str,
-        read: impl Fn(&str) -> Result<String, InputError>,
-    ) -> Result<Self, InputError> {
-        let mut study: Self = parse_toml(file, &read(file)?)?;
-        for questions in [&mut study.probes, &mut study.training.questions] {
-            if let Some(file) = questions.file.take() {
-                // A table's header and quotes would pass for questions.
-                let is_text = file.to_lowercase().ends_with(".txt");
-                require!(is_text, "{file}: give questions in a .txt file, one on each line");
-                let text = read(&file)?;
-                let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
-                questions.items = lines.map(str::to_owned).collect();
-            }
-        }
-        if let Some(file) = study.contexts.file.take() {
-            study.contexts.items = context_list::read_whole(&file, &read(&file)?)?;
-        }
-        Ok(study)
-    }
-
-    /// The names and texts of the files that [`Self::read`] turns back into this study.
-    pub fn to_files(&self) -> Result<[(&'static str, String); 2], toml::ser::Error> {
-        const CONTEXTS: &str = "contexts.toml";
-        let mut settings = toml::Table::try_from(self)?;
-        let contexts = settings.insert("contexts".to_owned(), CONTEXTS.into());
-        let contexts = toml::Table::from_iter(contexts.map(|list| ("contexts".to_owned(), list)));
-        Ok([
-            ("study.toml", toml::to_string_pretty(&settings)?),
-            (CONTEXTS, toml::to_string_pretty(&contexts)?),
-        ])
-    }
-
     pub fn title(&self) -> &str {
         self.title.as_deref().unwrap_or(&self.name)
     }
@@ -298,36 +262,6 @@ impl Study {
         }
     }
 
-    /// Leaves behind what suited only the old model: its blocks and files, and the constants that
-    /// the examples set for SmolLM2.
-    pub fn change_model(&mut self, id: &str) {
-        if id == self.model.id {
-            return;
-        }
-        let old = std::mem::replace(&mut self.model.id, id.to_owned());
-        let Model { revision, subfolder, layer, kl_layer, max_new_tokens, .. } = &mut self.model;
-        (*revision, *subfolder, *layer, *kl_layer) = (None, None, None, None);
-        if old.contains("SmolLM2") && !id.contains("SmolLM2") {
-            *max_new_tokens = Model::default_cap();
-            let Training { questions, negatives, .. } = std::mem::take(&mut self.training);
-            self.training = Training { questions, negatives, ..Training::default() };
-            self.own_source = OwnSourceBar::default();
-            let preset = GatePlan::preset(self.family(), None);
-            (self.gate.window_width, self.gate.min_spread) =
-                (preset.window_width, preset.min_spread);
-        }
-    }
-
-    /// Also renames it wherever the study names it.
-    pub fn rename_context(&mut self, old: &str, new: &str) {
-        let in_sources = self.sources.iter_mut().flat_map(|source| {
-            [&mut source.context].into_iter().chain(source.negatives.iter_mut().flatten())
-        });
-        let own = self.contexts.iter_mut().map(|context| &mut context.id);
-        let ids = own.chain(in_sources).chain(&mut self.training.negatives);
-        ids.filter(|id| *id == old).for_each(|id| new.clone_into(id));
-    }
-
     pub fn context(&self, id: &str) -> Option<&Context> {
         self.contexts.iter().find(|context| context.id == id)
     }
@@ -355,11 +289,4 @@ impl Study {
         ids.dedup();
         ids
     }
-}
-
-/// Errors name the file and the line.
-pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, InputError> {
-    // A prompt over several lines must have the same tokens wherever the file was saved.
-    let text = text.replace("\r\n", "\n");
-    toml::from_str(&text).map_err(|error| input_error!("{file}: {}", error.to_string().trim_end()))
 }

@@ -1,3 +1,10 @@
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use spillway_prompt::Files;
+use spillway_study::Location;
+
 use crate::lab::{Lab, MODEL, browse};
 
 #[test]
@@ -65,10 +72,21 @@ fn a_killed_server_leaves_a_run_to_resume_and_its_queue_to_carry_on() {
         lab.prints(&format!("init {name} --behaviour fact"));
         lab.prints(&format!("import {name}"));
     }
-    for step in ["start", "resume"] {
-        let (_server, link) = lab.serve("serve");
+    // With a worker that never answers, the first run is sure to be going when the server dies.
+    lab.write("stuck", "#!/bin/sh\nwhile sleep 1; do :; done\n");
+    std::fs::set_permissions(lab.path("stuck"), Permissions::from_mode(0o755)).unwrap();
+    for (command, step) in [("serve --worker ./stuck", "start"), ("serve", "resume")] {
+        let (_server, link) = lab.serve(command);
         browse("restart.js", &[&link, step]);
     }
+}
+
+#[test]
+fn a_pattern_finds_folders_in_a_hub_repository() {
+    let find = |pattern| {
+        Files::find(&Location::new(MODEL), Path::new("/"), pattern, "config.json").unwrap()
+    };
+    assert_eq!((find("**"), find("nothing-*")), (vec![Location::new(MODEL)], vec![]));
 }
 
 #[test]

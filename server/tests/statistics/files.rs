@@ -122,7 +122,7 @@ fn a_bad_table_is_refused_with_its_cause_and_place() {
             "analyze cells.csv --design stratified --self self.csv",
             "self.csv, line 2: `stated` must be a count out of `n_rows`",
         ),
-        ("analyze book.xlsx --design matched", "book.xlsx is not UTF-8 text"),
+        ("analyze book.xlsx --design matched", "book.xlsx is a workbook; save its sheet as CSV"),
         ("analyze absent.csv --design matched", "cannot read absent.csv"),
         ("gate cells.csv", "needs --behaviour"),
         ("gate cells.csv --behaviour marker", "lines 2 and 3: one context has two priors"),

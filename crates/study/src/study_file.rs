@@ -1,0 +1,48 @@
+//! A study as `study.toml` and the lists beside it.
+
+use serde::de::DeserializeOwned;
+
+use crate::{InputError, Study, context_list, input_error, require};
+
+impl Study {
+    /// Reads the study in `file`. `read` gives the text of that file and of those it names.
+    pub fn read(
+        file: &str,
+        read: impl Fn(&str) -> Result<String, InputError>,
+    ) -> Result<Self, InputError> {
+        let mut study: Self = parse_toml(file, &read(file)?)?;
+        for questions in [&mut study.probes, &mut study.training.questions] {
+            if let Some(file) = questions.file.take() {
+                // A table's header and quotes would pass for questions.
+                let is_text = file.to_lowercase().ends_with(".txt");
+                require!(is_text, "{file}: give questions in a .txt file, one on each line");
+                let text = read(&file)?;
+                let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
+                questions.items = lines.map(str::to_owned).collect();
+            }
+        }
+        if let Some(file) = study.contexts.file.take() {
+            study.contexts.items = context_list::read_whole(&file, &read(&file)?)?;
+        }
+        Ok(study)
+    }
+
+    /// The names and texts of the files that [`Self::read`] turns back into this study.
+    pub fn to_files(&self) -> Result<[(&'static str, String); 2], toml::ser::Error> {
+        const CONTEXTS: &str = "contexts.toml";
+        let mut settings = toml::Table::try_from(self)?;
+        let contexts = settings.insert("contexts".to_owned(), CONTEXTS.into());
+        let contexts = toml::Table::from_iter(contexts.map(|list| ("contexts".to_owned(), list)));
+        Ok([
+            ("study.toml", toml::to_string_pretty(&settings)?),
+            (CONTEXTS, toml::to_string_pretty(&contexts)?),
+        ])
+    }
+}
+
+/// Errors name the file and the line.
+pub fn parse_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, InputError> {
+    // A prompt over several lines must have the same tokens wherever the file was saved.
+    let text = text.replace("\r\n", "\n");
+    toml::from_str(&text).map_err(|error| input_error!("{file}: {}", error.to_string().trim_end()))
+}
