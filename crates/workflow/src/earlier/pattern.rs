@@ -67,12 +67,17 @@ pub fn guess(paths: &[&str]) -> String {
             return names[0].concat();
         }
         let shortest = names.iter().map(Vec::len).min().unwrap_or_default();
-        let start = (0..shortest - 1)
-            .take_while(|&at| names.iter().map(|name| name[at]).all_equal())
-            .count();
-        let end = (1..shortest - start)
-            .take_while(|&at| names.iter().map(|name| name[name.len() - at]).all_equal())
-            .count();
+        // A part is whole words, so what is shared must end, or begin, with a separator.
+        let shared = |places: &mut dyn Iterator<Item = Vec<&str>>| {
+            let same = Vec::from_iter(places.take_while(|words| words.iter().all_equal()));
+            same.iter().rposition(|words| "_.-".contains(words[0])).map_or(0, |last| last + 1)
+        };
+        let start =
+            shared(&mut (0..shortest - 1).map(|at| names.iter().map(|name| name[at]).collect()));
+        let end = shared(
+            &mut (1..shortest - start)
+                .map(|at| names.iter().map(|name| name[name.len() - at]).collect()),
+        );
         parts += 1;
         format!(
             "{}{{part{parts}}}{}",
