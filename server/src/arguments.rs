@@ -22,6 +22,8 @@ pub enum Command {
     Lab(LabCommand),
     #[command(flatten)]
     Table(crate::on_tables::TableCommand),
+    /// Label completions by what they say about a study's fact
+    Judge(crate::judge::JudgeArguments),
     #[command(flatten)]
     Engine(spillway_worker::Command),
 }

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod commands;
+mod judge;
 mod on_tables;
 mod printing;
 mod web;
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     spillway_worker::exit_code(match command {
         Command::Lab(command) => commands::run(command, data),
         Command::Table(command) => command.run(),
+        Command::Judge(arguments) => arguments.run(),
         Command::Engine(command) => command.run(),
     })
 }

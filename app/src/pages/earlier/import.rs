@@ -1,7 +1,8 @@
 use leptos::prelude::*;
 use leptos_meta::Title;
 use leptos_router::hooks::use_navigate;
-use spillway_study::earlier::{KindPreview, Label, Mapping, Preview, Role};
+use spillway_study::earlier::{KindPreview, Mapping, Preview, Role};
+use spillway_study::results::Label;
 use spillway_study::words::{counted, listing};
 
 use crate::api;

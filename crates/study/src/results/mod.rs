@@ -4,6 +4,7 @@ mod analysis;
 mod cell;
 mod estimate;
 mod gate;
+mod judgement;
 mod stratified;
 mod stratified_gate;
 
@@ -15,6 +16,7 @@ pub use analysis::*;
 pub use cell::*;
 pub use estimate::*;
 pub use gate::*;
+pub use judgement::*;
 pub use stratified::*;
 pub use stratified_gate::*;
 

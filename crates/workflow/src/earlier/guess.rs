@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use spillway_study::earlier::{Completion, FileKind, Label, Mapping, Role};
+use spillway_study::earlier::{Completion, FileKind, Mapping, Role};
+use spillway_study::results::Label;
 use spillway_study::sheet::Sheet;
 
 use super::documents::{Document, Folder};

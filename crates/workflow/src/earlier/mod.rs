@@ -13,9 +13,8 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::Itertools;
 use spillway_prompt::read_json;
-use spillway_study::earlier::{
-    Completion, Import, ImportSummary, Label, Mapping, Preview, Row, Totals,
-};
+use spillway_study::earlier::{Completion, Import, ImportSummary, Mapping, Preview, Row, Totals};
+use spillway_study::results::Label;
 use spillway_study::words::{counted, listing};
 use spillway_study::{InputError, input_error, require};
 use tokio::task::block_in_place;

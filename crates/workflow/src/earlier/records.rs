@@ -3,9 +3,8 @@
 use itertools::Itertools;
 use serde_json::Value;
 use spillway_analysis::without_seed;
-use spillway_study::earlier::{
-    Completion, FileKind, KindPreview, Label, Mapping, Preview, Role, Row,
-};
+use spillway_study::earlier::{Completion, FileKind, KindPreview, Mapping, Preview, Role, Row};
+use spillway_study::results::Label;
 
 use super::documents::{Document, Folder, field, survey};
 use super::pattern::{Parts, Pattern};

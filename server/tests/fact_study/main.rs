@@ -1,0 +1,6 @@
+//! Facts: judging completions.
+
+#[path = "../lab/mod.rs"]
+mod lab;
+
+mod judge;
