@@ -198,7 +198,7 @@ def train(
     (folder / "job.json").write_text(json.dumps(job))
     for index, one in enumerate(tasks):
         (folder / "shards" / str(index)).write_text(
-            json.dumps({"train": {"key": "k", "task": one}})
+            json.dumps({"train": {"key": "0" * 64, "task": one}})
         )
     torch.cuda.empty_cache()
     free = least_free = torch.cuda.mem_get_info()[0]
