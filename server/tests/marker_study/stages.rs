@@ -171,11 +171,15 @@ fn a_study_can_test_its_own_numbers_and_has_the_covariates_that_diagnostics_need
     let (chef, pilot) = report["frame"].as_array().unwrap().split_at(9);
     for (own, other) in chef.iter().zip(pilot) {
         assert_eq!(own["negative_similarity"], other["pair"]["similarity"]);
-        assert!(own["capped"] != 0 || (own["own"]["rows"] == 2 && own["odd"]["rows"] == 1));
+        // Of the two answers, a capped one is in neither mean.
+        let counts = [&own["capped"], &own["own"]["rows"], &own["odd"]["rows"]]
+            .map(|count| count.as_u64().unwrap_or(0));
+        assert!(matches!(counts, [0, 2, 1] | [1, 1, 0 | 1] | [2, 0, 0]), "{counts:?}");
         let (pair, covariates) = (&own["pair"], &own["pair"]["covariates"]);
 
         assert_eq!(covariates["prompt_length"] == 0.0, pair["context"] == "default");
     }
+    assert!(chef.iter().any(|cell| cell["capped"] == 0));
     assert!(
         chef.iter().any(|cell| cell["pair"]["covariates"]["even_prior"] != cell["pair"]["prior"])
     );
