@@ -41,8 +41,13 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
 pub fn App() -> impl IntoView {
     provide_meta_context();
     let saver = Saver::provide();
+    // A page has no title of its own until its data has come.
+    let title = |page: String| match page.is_empty() {
+        true => "Spillway".to_owned(),
+        false => format!("{page} · Spillway"),
+    };
     view! {
-        <Title formatter=|page| format!("{page} · Spillway") />
+        <Title text="" formatter=title />
         <Router>
             <header class="masthead">
                 <a href="/"><img src="/pkg/icon.svg" alt="" />"Spillway"</a>

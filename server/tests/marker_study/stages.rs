@@ -62,6 +62,7 @@ fn a_registered_study_is_frozen_and_its_work_is_reused_by_content() {
     );
     let (server, link) = lab.serve("serve");
     browse("states.js", &[&link]);
+    browse("waiting.js", &[&link]);
     drop(server);
     import(", accept = 'weak on purpose'", ", drop = 'not needed'");
     let imported = lab.json("run study.toml --json");
