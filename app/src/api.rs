@@ -121,11 +121,7 @@ pub async fn preview_contexts(
 }
 
 #[server(input = Json)]
-pub async fn render(
-    name: String,
-    context: Context,
-    probe: String,
-) -> Result<RenderedPrompt, Trouble> {
+pub async fn render(name: String, context: Context, probe: String) -> Result<Vec<Token>, Trouble> {
     Ok(lab().render(&name, &context, &probe).await?)
 }
 

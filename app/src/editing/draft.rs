@@ -7,7 +7,7 @@ use spillway_study::{Edit, Fault, Study, faults, require_identity};
 
 use super::Saver;
 use crate::api;
-use crate::components::{Live, actions, any_button, asking, notice, update};
+use crate::components::{Live, Shared, actions, any_button, asking, notice, update};
 
 /// The page's copy of a study. It takes in edits from elsewhere whenever it has none under way.
 #[derive(Clone, Copy)]
@@ -18,6 +18,8 @@ pub struct Draft {
     pub settings: Memo<Value>,
     pub faults: Memo<Vec<Fault>>,
     pub is_frozen: Memo<bool>,
+    /// For what no round may change once the first is registered.
+    pub is_fixed: Memo<bool>,
     /// The stored version that the copy builds on, or zero if it has strayed from that.
     version: RwSignal<i64>,
     /// Names its history, which outlives the visit.
@@ -39,6 +41,7 @@ impl Draft {
             settings: Memo::new(move |_| study.read().settings()),
             faults: Memo::new(move |_| faults(&study.read())),
             is_frozen: live.part(|summary| summary.registered),
+            is_fixed: live.part(|summary| summary.registered || summary.round > 1),
             version: RwSignal::new(first.version),
             page: StoredValue::new(page),
         };
@@ -128,6 +131,15 @@ impl Draft {
             (!self.saver.is_saving())
                 .then(|| self.version.get().max(self.live.summary.read().version))
         })
+    }
+
+    /// A part of the copy as the server has it, so that it changes only once an edit has arrived.
+    pub fn stored<T: Shared>(
+        self,
+        part: impl Fn() -> T + Send + Sync + 'static,
+    ) -> Memo<Option<T>> {
+        let settled = self.settled();
+        Memo::new(move |last| settled.get().map(|_| part()).or(last.cloned().flatten()))
     }
 
     /// Undo, redo, and whether all is saved. Outside a field, Ctrl-Z and Ctrl-Shift-Z work too.

@@ -20,6 +20,16 @@ pub struct Field {
     pub save: Callback<String, Result<(), String>>,
 }
 
+/// None if it is blank.
+pub fn trimmed(text: &str) -> Option<String> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// Those with commas or spaces between them.
+pub fn names(text: &str) -> impl Iterator<Item = &str> {
+    text.split([',', ' ']).filter(|name| !name.is_empty())
+}
+
 impl Field {
     pub fn view(self) -> AnyView {
         let Self { label, hint, is_multiline, is_locked, value, typed, faults, save } = self;

@@ -6,6 +6,6 @@ mod saver;
 mod settings;
 
 pub use draft::Draft;
-pub use field::Field;
+pub use field::{Field, names, trimmed};
 pub use saver::Saver;
 pub use settings::{Kind, Setting, pairs_from, pairs_to, setting, settings};

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use spillway_study::context_list::lines;
 use spillway_study::{Fault, Refusal, Study, faults};
 
-use super::{Draft, Field};
+use super::{Draft, Field, names};
 use crate::components::{Bound, checkbox, select};
 
 /// Stands for a line break inside one entry of a list that is edited by lines.
@@ -67,7 +67,7 @@ impl Kind {
                     .ok_or(format!("{text:?} is not a number; use a point for decimals"))?
             }
             Self::Lines => lines(text).map(|(_, line)| line.replace(BREAK, "\n")).collect(),
-            Self::Names => text.split([',', ' ']).filter(|name| !name.is_empty()).collect(),
+            Self::Names => names(text).collect(),
             Self::TeachRows => pairs_from(text)?
                 .into_iter()
                 .map(|(q, c)| json!({"question": q, "completion": c}))

@@ -53,7 +53,7 @@ fn page(name: String, results: ResultsView) -> AnyView {
     } = results;
     let links = rounds.iter().filter(|_| rounds.len() > 1).map(|&other| {
         let url = study_url(&name, &format!("results?round={other}"));
-        view! { <a class="button" class:primary=other == round href=url>{format!("Round {other}")}</a> }
+        link_button(url, format!("Round {other}"), other == round)
     });
     let amendment = amendment.map(|[purpose, rule, reading]| {
         notice(

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Result;
 use regex::Regex;
 use spillway_store::StoredStudy;
-use spillway_study::view::{ModelView, RenderedPrompt};
+use spillway_study::view::{ModelView, Token};
 use spillway_study::{Context, Location, Model, Source, Study, require};
 use spillway_worker::AdapterFiles;
 use tokio::task::block_in_place;
@@ -47,16 +47,10 @@ impl Lab {
         })
     }
 
-    /// `context` need not be saved yet.
-    pub async fn render(
-        &self,
-        name: &str,
-        context: &Context,
-        probe: &str,
-    ) -> Result<RenderedPrompt> {
+    /// Exactly what the model is given. `context` need not be saved yet.
+    pub async fn render(&self, name: &str, context: &Context, probe: &str) -> Result<Vec<Token>> {
         let model = self.model_of(&self.stored(name).await?).await?;
-        let text = model.prompter.render(context, probe)?;
-        Ok(RenderedPrompt { tokens: model.prompter.tokens(&text)?, text })
+        model.prompter.tokens(&model.prompter.render(context, probe)?)
     }
 
     /// A source for each adapter that matches, with the context and seed that its path suggests.

@@ -5,6 +5,7 @@ use spillway_study::{Context, Source};
 
 use super::listing::Listing;
 use crate::components::*;
+use crate::editing::trimmed;
 
 pub fn bar(Listing { draft, selected, .. }: Listing) -> AnyView {
     let [tag, value, group] = [(); 3].map(|()| RwSignal::new(String::new()));
@@ -17,12 +18,9 @@ pub fn bar(Listing { draft, selected, .. }: Listing) -> AnyView {
     let place = move |label: &str, pin: bool, exclude: bool| {
         button(label, move || each(&|c| (c.pin, c.exclude) = (pin, exclude)))
     };
-    let trimmed = |text: RwSignal<String>| {
-        Some(text.get_untracked().trim().to_owned()).filter(|text| !text.is_empty())
-    };
     let set_tag = move || {
-        let Some(name) = trimmed(tag) else { return };
-        each(&|context| match trimmed(value) {
+        let Some(name) = trimmed(&tag.get_untracked()) else { return };
+        each(&|context| match trimmed(&value.get_untracked()) {
             Some(value) => drop(context.tags.insert(name.clone(), value)),
             None => drop(context.tags.remove(&name)),
         });
@@ -54,7 +52,7 @@ pub fn bar(Listing { draft, selected, .. }: Listing) -> AnyView {
                 <strong>{move || format!("{} selected", selected.read().len())}</strong>
                 {actions((place("Pin", true, false), place("Exclude", false, true), place("Leave to the gate", false, false), button("Make sources", make_sources), removing_button("Delete", false.into(), delete)))}
                 {actions((text_input("Tag", "tag", Bound::to(tag)), text_input("Value", "value, or none", Bound::to(value)), button("Set tag", set_tag)))}
-                {actions((text_input("Group", "group, or none", Bound::to(group)), button("Set group", move || each(&|c| c.group = trimmed(group)))))}
+                {actions((text_input("Group", "group, or none", Bound::to(group)), button("Set group", move || each(&|c| c.group = trimmed(&group.get_untracked())))))}
             </div>
         }
     };

@@ -2,7 +2,7 @@
 
 use leptos::html::Aside;
 use leptos::prelude::*;
-use spillway_study::view::{RenderedPrompt, Token, Trial};
+use spillway_study::view::{Token, Trial};
 use spillway_study::words::{number, percent};
 
 use super::fields::{Part, REWRITES, SYSTEM, VALUES, WRAP, field};
@@ -29,10 +29,8 @@ pub fn panel(draft: Draft, id: String, open: SignalSetter<Option<String>>) -> An
 
     // Once it has been tried, each saved change to its text is tried too.
     let (asked, settled) = (RwSignal::new(0), draft.settled());
-    let stored_text = Memo::new(move |last| {
-        let text = || context.with(|c| (c.system.clone(), c.wrap.clone(), c.rewrites.clone()));
-        settled.get().map(|_| text()).or(last.cloned().flatten())
-    });
+    let stored_text = draft
+        .stored(move || context.with(|c| (c.system.clone(), c.wrap.clone(), c.rewrites.clone())));
     let is_ready =
         Memo::new(move |last| asked.get() > 0 && (last == Some(&true) || settled.get().is_some()));
     let (trial, trying) = fetched(move || {
@@ -68,7 +66,7 @@ pub fn panel(draft: Draft, id: String, open: SignalSetter<Option<String>>) -> An
     .into_any()
 }
 
-fn tokens(RenderedPrompt { tokens, .. }: RenderedPrompt) -> AnyView {
+fn tokens(tokens: Vec<Token>) -> AnyView {
     let count = tokens.len();
     let tokens = tokens.into_iter().map(|Token { id, text }| {
         let is_empty = text.is_empty();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use leptos::prelude::*;
 use spillway_study::{Context, Fault, context_faults};
 
-use crate::editing::{Draft, Field, pairs_from, pairs_to};
+use crate::editing::{Draft, Field, pairs_from, pairs_to, trimmed};
 
 #[derive(Clone, Copy)]
 pub struct Part {
@@ -42,7 +42,7 @@ pub const GROUP: Part = Part {
     hint: "no group",
     get: |c| c.group.clone().unwrap_or_default(),
     set: |c, text| {
-        c.group = filled(text.trim());
+        c.group = trimmed(text);
         Ok(())
     },
 };

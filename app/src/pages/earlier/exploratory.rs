@@ -28,13 +28,6 @@ pub fn exploratory_page() -> AnyView {
 fn page(
     Import { name, title, imported_at, totals, cells, verdicts, tables, notes: remarks, .. }: Import,
 ) -> AnyView {
-    let counts = [
-        ("Cells", totals.cells),
-        ("Rows", totals.rows),
-        ("Stored cut short", totals.cut_short),
-        ("Not judged", totals.unjudged),
-    ];
-    let counts = counts.map(|(label, count)| (label, count.to_string()));
     let verdicts = verdicts
         .into_iter()
         .map(|(question, answer)| view! { <li><strong>{question}</strong><p>{answer}</p></li> });
@@ -59,7 +52,7 @@ fn page(
         <Title text=title.clone() />
         <div class="heading"><h1>{title}</h1><p>{badge("bad", "Exploratory")}</p></div>
         {notice("bad", format!("Imported {}. These results were made by other tools and were not registered, so they suggest and do not confirm.", moment(&imported_at)), ())}
-        {facts(counts)}
+        {super::totals(totals)}
         {notes(remarks)}
         {statistics}
         {cell_table(name.clone(), cells)}

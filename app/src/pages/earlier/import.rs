@@ -231,19 +231,13 @@ fn outcome(
     let faults = (!faults.is_empty()).then(|| {
         notice("bad", "Nothing is imported until these are resolved:", notes(faults.clone()))
     });
-    let counts = [
-        ("Cells", totals.cells),
-        ("Rows", totals.rows),
-        ("Stored cut short", totals.cut_short),
-        ("Not judged", totals.unjudged),
-    ];
     let files = [
         table.as_ref().map(|table| format!("The table of cells is {table}.")),
         (!unused_files.is_empty()).then(|| format!("Not used: {}.", listing(unused_files))),
     ];
     let body = (
         view! { <div role="status">{faults}</div> },
-        facts(counts.map(|(label, count)| (label, count.to_string()))),
+        super::totals(*totals),
         notes(remarks.iter().cloned().chain(files.into_iter().flatten()).collect()),
         super::rows(sample.clone()),
     );

@@ -4,12 +4,22 @@ mod exploratory;
 mod import;
 
 use leptos::prelude::*;
-use spillway_study::earlier::{Completion, Role, Row};
+use spillway_study::earlier::{Completion, Role, Row, Totals};
 use spillway_study::words::number;
 
 pub use self::exploratory::exploratory_page;
 pub use self::import::import_page;
-use crate::components::{badge, quiet};
+use crate::components::{badge, facts, quiet};
+
+fn totals(Totals { cells, rows, cut_short, unjudged }: Totals) -> AnyView {
+    let counts = [
+        ("Cells", cells),
+        ("Rows", rows),
+        ("Stored cut short", cut_short),
+        ("Not judged", unjudged),
+    ];
+    facts(counts.map(|(label, count)| (label, count.to_string())))
+}
 
 fn rows(rows: Vec<Row>) -> AnyView {
     let row = |Row { source, context, origin, probe, framing, completion, label, numbers }| {

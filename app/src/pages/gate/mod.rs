@@ -83,9 +83,7 @@ fn page(live: Live, (first, gate): (DraftView, GateView)) -> AnyView {
         Memo::new(move |last| gate.read().figure.clone().or(last.cloned()).unwrap_or_default());
     let scatter = move || has_figure.get().then(|| untrack(|| figure(shown.into(), ready, pick)));
 
-    let is_frozen: Signal<bool> = draft.is_frozen.into();
-    let is_fixed: Signal<bool> =
-        live.part(|summary| summary.registered || summary.round > 1).into();
+    let [is_frozen, is_fixed] = [draft.is_frozen, draft.is_fixed].map(Signal::<bool>::from);
     let fill = Signal::derive(move || draft.study.read().gate.fill().to_string());
     let constants = match is_matched {
         true => view! {

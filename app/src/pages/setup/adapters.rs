@@ -7,7 +7,7 @@ use spillway_study::{Location, Source};
 use super::sources::COLUMNS;
 use crate::api;
 use crate::components::*;
-use crate::editing::Draft;
+use crate::editing::{Draft, trimmed};
 
 /// An adapter that was found, whether it is wanted, and its columns as they have been typed.
 type Found = (Source, RwSignal<bool>, [RwSignal<String>; 3]);
@@ -16,8 +16,7 @@ pub fn by_pattern(draft: Draft) -> AnyView {
     let [place, pattern, revision] = [(); 3].map(|()| RwSignal::new(String::new()));
     let (found, task, owner) = (RwSignal::new(Vec::<Source>::new()), Task::default(), draft.live);
     let find = move || {
-        let revision =
-            Some(revision.get_untracked().trim().to_owned()).filter(|text| !text.is_empty());
+        let revision = trimmed(&revision.get_untracked());
         let root = Location { revision, ..Location::new(place.get_untracked().trim()) };
         let asked =
             api::find_adapters(owner.name(), root, pattern.get_untracked().trim().to_owned());

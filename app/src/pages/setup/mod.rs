@@ -172,20 +172,12 @@ pub fn setup_page() -> AnyView {
 fn page(live: Live, first: DraftView) -> AnyView {
     let is_marker = first.study.marker().is_some();
     let draft = Draft::new(live, first);
-    let is_frozen: Signal<bool> = draft.is_frozen.into();
-    // No round may change these once the first is registered.
-    let is_fixed: Signal<bool> =
-        live.part(|summary| summary.registered || summary.round > 1).into();
+    let [is_frozen, is_fixed] = [draft.is_frozen, draft.is_fixed].map(Signal::<bool>::from);
 
     let typed_marker = RwSignal::new(None);
     let marker =
         Memo::new(move |_| typed_marker.get().or(draft.study.read().marker().map(str::to_owned)));
-    let (settled, model_settings) =
-        (draft.settled(), Memo::new(move |_| draft.study.read().model.clone()));
-    // Follows the stored model, which is the one that the server will open.
-    let stored_model = Memo::new(move |last| {
-        settled.get().map(|_| model_settings.get()).or(last.cloned().flatten())
-    });
+    let stored_model = draft.stored(move || draft.study.read().model.clone());
     let (model, opening) =
         fetched(move || stored_model.get().map(|_| api::model(live.name(), marker.get())));
 

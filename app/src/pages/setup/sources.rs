@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use spillway_study::{Location, Source};
 
 use crate::components::*;
-use crate::editing::{Draft, Field};
+use crate::editing::{Draft, Field, names, trimmed};
 
 type Show = fn(&Source) -> String;
 type Take = fn(&mut Source, &str) -> Result<(), String>;
@@ -35,9 +35,7 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
         "the other sources and negatives",
         |source| source.negatives.clone().unwrap_or_default().join(", "),
         |source, text| {
-            let ids = Vec::from_iter(
-                text.split([',', ' ']).filter(|id| !id.is_empty()).map(str::to_owned),
-            );
+            let ids = Vec::from_iter(names(text).map(str::to_owned));
             source.negatives = Some(ids).filter(|ids| !ids.is_empty());
             Ok(())
         },
@@ -49,7 +47,7 @@ const ADAPTER: (&str, &str, Show, Take) = (
     |source| source.adapter.as_ref().map(Location::to_string).unwrap_or_default(),
     |source, text| {
         if source.adapter.as_ref().is_none_or(|old| old.to_string() != text) {
-            source.adapter = filled(text).map(Location::new);
+            source.adapter = trimmed(text).map(Location::new);
         }
         Ok(())
     },
@@ -60,7 +58,7 @@ const RULINGS: [(&str, &str, Show, Take); 2] = [
         "",
         |source| source.accept.clone().unwrap_or_default(),
         |source, text| {
-            source.accept = filled(text);
+            source.accept = trimmed(text);
             Ok(())
         },
     ),
@@ -69,15 +67,11 @@ const RULINGS: [(&str, &str, Show, Take); 2] = [
         "",
         |source| source.drop.clone().unwrap_or_default(),
         |source, text| {
-            source.drop = filled(text);
+            source.drop = trimmed(text);
             Ok(())
         },
     ),
 ];
-
-fn filled(text: &str) -> Option<String> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
-}
 
 pub fn table_of(draft: Draft) -> AnyView {
     let shape = Memo::new(move |_| {

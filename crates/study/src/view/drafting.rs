@@ -60,13 +60,6 @@ pub struct Token {
     pub text: String,
 }
 
-/// Exactly what the model is given.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct RenderedPrompt {
-    pub text: String,
-    pub tokens: Vec<Token>,
-}
-
 /// A measured context, as its row in a table shows it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Measured {
