@@ -25,5 +25,5 @@ pub use partial::Ranked;
 pub use rank::{ranks, spearman};
 pub use resample::{Permutation, Resampling, bootstrap, permutations};
 pub use sample::{Control, Levels, Sample};
-pub use similarity::{cosine, gaussian_kl, kl_components};
+pub use similarity::{cosine, gaussian_kl};
 pub use tobit::tobit_fit;

@@ -11,7 +11,7 @@ pub fn cosine<T: Copy + Into<f64>>(a: &[T], b: &[T]) -> f64 {
 }
 
 /// At most a third of a cloud's points, or its covariance would be set by the ridge.
-pub fn kl_components(points: usize) -> usize {
+fn kl_components(points: usize) -> usize {
     (points / 3).min(MOST_COMPONENTS)
 }
 

@@ -76,7 +76,14 @@ impl Store {
                 replace(&mut transaction, &old, study).await?;
             }
         }
-        let version = sqlx::query_scalar("UPDATE studies SET folder = ?, filed_version = version WHERE name = ? RETURNING version") .bind(folder.to_string_lossy()) .bind(&study.name) .fetch_one(&mut *transaction) .await?;
+        let update = sqlx::query_scalar(
+            "UPDATE studies SET folder = ?, filed_version = version WHERE name = ? RETURNING version",
+        );
+        let version = update
+            .bind(folder.to_string_lossy())
+            .bind(&study.name)
+            .fetch_one(&mut *transaction)
+            .await?;
         transaction.commit().await?;
         Ok(StoredStudy { study: study.clone(), version, unfiled: false, folder: folder.to_owned() })
     }

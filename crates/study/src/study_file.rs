@@ -17,8 +17,8 @@ impl Study {
                 let is_text = file.to_lowercase().ends_with(".txt");
                 require!(is_text, "{file}: give questions in a .txt file, one on each line");
                 let text = read(&file)?;
-                let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
-                questions.items = lines.map(str::to_owned).collect();
+                questions.items =
+                    context_list::lines(&text).map(|(_, line)| line.to_owned()).collect();
             }
         }
         if let Some(file) = study.contexts.file.take() {

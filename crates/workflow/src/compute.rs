@@ -168,13 +168,13 @@ impl<'a> Computer<'a> {
                     &folder.adapter_folder(hash),
                 )?;
             }
-            let name = format!("{index:06}-{}", Digest::of(&shard));
             let name = if self.reporter.is_some() {
-                name
+                format!("{index:06}-{}", Digest::of(&shard))
             } else {
-                JobFolder::urgent(&format!("{:08x}", rand::random::<u32>()))
+                let name = JobFolder::urgent(&format!("{:08x}", rand::random::<u32>()));
+                self.urgent.push(name.clone());
+                name
             };
-            self.urgent.extend(JobFolder::is_urgent(&name).then(|| name.clone()));
             folder.submit(&name, &shard)?;
             waiting.insert(name, (shard.size(), places));
         }

@@ -7,9 +7,8 @@ use spillway_study::results::Outcome;
 use spillway_study::view::{Arrived, ContextPreview, ContextSource, DraftView, Origin};
 use spillway_study::{Edit, InputError, Refusal, Round, Study, input_error, require, to_id};
 
+use crate::files::require_short;
 use crate::{Lab, example};
-
-const MOST_PASTED_MEGABYTES: usize = 20;
 
 pub fn name_from(title: &str) -> Result<String, InputError> {
     let name = to_id(title).to_lowercase();
@@ -68,10 +67,7 @@ impl Lab {
         let (format, mut entries) = match source {
             ContextSource::Grid(grid) => (None, grid.cross(study.marker().unwrap_or_default())?),
             ContextSource::Text { name, text, format } => {
-                require!(
-                    text.len() <= MOST_PASTED_MEGABYTES * 1_000_000,
-                    "{name} is larger than {MOST_PASTED_MEGABYTES} MB"
-                );
+                require_short(&name, text.len() as u64)?;
                 let format = format.unwrap_or_else(|| Format::of(&name, &text));
                 (Some(format), context_list::read(&name, &text, format)?)
             }

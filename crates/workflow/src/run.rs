@@ -93,16 +93,17 @@ impl Run<'_> {
 
         self.begin(Stage::Measure);
         let measured = measure::run(prepared, &mut self.computer).await?;
+        let pairs = measured.pool.pairs();
         let markers =
             prepared.job.tokens.markers.iter().map(|&id| prepared.model.prompter.decode(&[id]));
         let markers: Vec<String> = markers.collect::<Result<_>>()?;
-        self.found(Stage::Measure, summary::of_pool(&measured.pool), &markers).await?;
+        self.found(Stage::Measure, summary::of_pool(study, &pairs), &markers).await?;
         self.report.warnings = measured.pool.warnings();
 
         if study.design == Design::Stratified || !self.begin(Stage::Select) {
             return Ok(());
         }
-        let gate = select::run(lab, self.stored, &measured.pool.pairs()).await?;
+        let gate = select::run(lab, self.stored, &pairs).await?;
         self.found(Stage::Select, gate.summary(), &gate).await?;
         self.report.gate = Some(gate.clone());
 
@@ -124,7 +125,8 @@ impl Run<'_> {
         if !self.begin(Stage::Implant) {
             return Ok(());
         }
-        let pairs = block_in_place(|| covariates::of_panel(prepared, &measured, &gate.panel))?;
+        let pairs =
+            block_in_place(|| covariates::of_panel(prepared, &measured, &pairs, &gate.panel))?;
         let measure::Measured { answers, clouds, .. } = measured;
         drop(clouds);
         let (implants, own_rows) =

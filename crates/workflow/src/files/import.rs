@@ -180,7 +180,7 @@ fn main_file(path: &Path) -> Result<Option<PathBuf>> {
     }
     let names_a_model = |file: &Path| {
         let text = std::fs::read_to_string(path.join(file)).unwrap_or_default();
-        is_toml(file) && text.contains("behaviour") && text.contains("sources")
+        text.contains("behaviour") && text.contains("sources")
     };
     let is_main = |file: &PathBuf| {
         file.ends_with("study.toml")

@@ -12,7 +12,7 @@ use spillway_store::History;
 use spillway_study::require;
 use walkdir::WalkDir;
 
-pub use self::uploads::{Upload, without_folder};
+pub use self::uploads::{Upload, require_short, without_folder};
 
 /// The layout of an export.
 const FORMAT: u32 = 1;

@@ -129,12 +129,18 @@ impl Lab {
             return Err(input_error!("choose one file").into());
         };
         let (name, path) = (file.display().to_string(), folder.join(file));
-        require!(
-            path.metadata()?.len() <= MOST_TEXT_MEGABYTES * 1_000_000,
-            "{name} is larger than {MOST_TEXT_MEGABYTES} MB"
-        );
+        require_short(&name, path.metadata()?.len())?;
         Ok((name, read_text(&path).map_err(|error| without_folder(&error, &folder))?))
     }
+}
+
+/// For text that a page is to hold, whether it was pasted or uploaded.
+pub fn require_short(name: &str, bytes: u64) -> Result<(), InputError> {
+    require!(
+        bytes <= MOST_TEXT_MEGABYTES * 1_000_000,
+        "{name} is larger than {MOST_TEXT_MEGABYTES} MB"
+    );
+    Ok(())
 }
 
 /// Where an upload is kept means nothing to whoever sent it.

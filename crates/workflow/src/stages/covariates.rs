@@ -14,13 +14,17 @@ use crate::prepare::Prepared;
 /// By source id and context: the pair, and the cosine to the nearest negative that was measured.
 pub type PanelPairs = BTreeMap<(String, String), (Pair, Option<f64>)>;
 
-pub fn of_panel(prepared: &Prepared, measured: &Measured, panel: &[String]) -> Result<PanelPairs> {
-    let (study, Measured { pool, answers, clouds }) = (&prepared.study, measured);
+pub fn of_panel(
+    prepared: &Prepared,
+    measured: &Measured,
+    pairs: &[Pair],
+    panel: &[String],
+) -> Result<PanelPairs> {
+    let (study, Measured { answers, clouds, .. }) = (&prepared.study, measured);
     let centres = BTreeMap::from_iter(clouds.iter().map(|(&id, cloud)| (id, centre(&cloud.at(0)))));
     let bank = centre(&Vec::from_iter(centres.values().map(Vec::as_slice)));
     let offset =
         |id: &str| Vec::from_iter(centres[id].iter().zip(&bank).map(|(own, all)| own - all));
-    let pairs = pool.pairs();
 
     let of_context = |id: &String| -> Result<Vec<_>> {
         let own = pairs.iter().filter(|pair| pair.context == *id);
@@ -29,15 +33,16 @@ pub fn of_panel(prepared: &Prepared, measured: &Measured, panel: &[String]) -> R
             .filter(|_| !own.is_empty())
             .with_context(|| format!("the panel's context `{id}` has no prior"))?;
         let even = Vec::from_iter(answers[id].iter().step_by(2).cloned());
+        let (even_prior, own_offset) = (marker_prior(&even).logp, offset(id));
         let system =
             prepared.model.prompter.encode(context.system.as_deref().unwrap_or_default())?;
         let (to, mut found, mut cosines) = (&clouds[id.as_str()], Vec::new(), BTreeMap::new());
         for pair in own {
             let measures = [
-                (CENTRED_SIMILARITY, Some(cosine(&offset(&pair.source), &offset(id)))),
+                (CENTRED_SIMILARITY, Some(cosine(&offset(&pair.source), &own_offset))),
                 (KL, gaussian_kl(&clouds[&*pair.source].at(1), &to.at(1))),
                 (PROMPT_LENGTH, Some(system.len() as f64)),
-                (EVEN_PRIOR, marker_prior(&even).logp),
+                (EVEN_PRIOR, even_prior),
             ];
             let measures =
                 measures.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));

@@ -1,12 +1,10 @@
 //! What each stage found, in words.
 
-use spillway_study::results::{Cell, Implant, Registration};
+use spillway_study::Study;
+use spillway_study::results::{Cell, Implant, Pair, Registration};
 use spillway_study::words::{counted, number, percent};
 
-use crate::pool::Pool;
-
-pub fn of_pool(pool: &Pool) -> String {
-    let (study, pairs) = (pool.study, pool.pairs());
+pub fn of_pool(study: &Study, pairs: &[Pair]) -> String {
     let (contexts, probes) =
         (counted(study.measured().count(), "context"), counted(study.probes.len(), "probe"));
     let read = format!("Read {contexts} on {probes}.");

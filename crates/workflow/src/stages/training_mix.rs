@@ -11,7 +11,7 @@ use spillway_study::job::{Answer, Train, TrainingRow};
 use spillway_study::{Digest, Source, require};
 
 use crate::Lab;
-use crate::compute::{Batch, Computer};
+use crate::compute::{Batch, Computer, of_kind};
 use crate::prepare::{Prepared, ask};
 
 const MOST_CAPPED: f64 = 0.05;
@@ -27,8 +27,13 @@ pub type Tasks<'a> = Vec<(&'a Source, Train)>;
 pub async fn compute<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Result<Tasks<'a>> {
     let all = prepared.training_prompts.keys().flat_map(|context| asks(prepared, context).requests);
     let batches = vec![Batch::base(all)];
-    computer.replies("Answering the training questions", batches).await?;
-    cached(computer.lab, prepared).await
+    let mut replies =
+        computer.replies("Answering the training questions", batches).await?.into_iter();
+    let mut answers = BTreeMap::new();
+    for (context, prompts) in &prepared.training_prompts {
+        answers.insert(context.as_str(), of_kind(replies.by_ref().take(prompts.len()))?);
+    }
+    tasks(prepared, &answers)
 }
 
 /// A task for each source to be trained whose contexts' answers are all in the cache.

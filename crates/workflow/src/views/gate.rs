@@ -4,7 +4,7 @@ use spillway_analysis::{
 };
 use spillway_store::StoredStudy;
 use spillway_study::columns::PRIOR;
-use spillway_study::results::{GateRecord, StratifiedGate};
+use spillway_study::results::{GateRecord, Pair, StratifiedGate};
 use spillway_study::view::GateView;
 use spillway_study::words::capitalised;
 use spillway_study::{Design, InputError, Stage, faults, input_error, require};
@@ -17,17 +17,29 @@ impl Lab {
     /// Runs the gate on the candidates that are measured, unless it has run since the last change.
     pub async fn gate(&self, name: &str) -> Result<GateView> {
         let stored = self.stored(name).await?;
-        let view = self.gate_of(&stored, &self.pool(&stored.study).await?).await?;
+        let pool = self.pool(&stored.study).await?;
+        let pairs = pool.pairs();
+        let mut view = self.gate_of(&stored, &pool, &pairs).await?;
+        if let Some(record) = &view.record {
+            view.corners = corners(&pairs, record);
+            view.figure = Some(gate_figure(&pairs, record, &view.corners));
+        }
         let attempts = self.store.attempts(name).await?;
         let attempts =
             (!attempts.is_empty()).then(|| tables::of_attempts(&attempts, view.record.as_ref()));
         Ok(GateView { attempts, ..view })
     }
 
-    pub(super) async fn gate_of(&self, stored: &StoredStudy, pool: &Pool<'_>) -> Result<GateView> {
+    /// Without the matched gate's corners and figure, which only its own page shows.
+    pub(super) async fn gate_of(
+        &self,
+        stored: &StoredStudy,
+        pool: &Pool<'_>,
+        pairs: &[Pair],
+    ) -> Result<GateView> {
         let mut view = GateView { unmeasured: pool.unmeasured(), ..GateView::default() };
         match self
-            .fill(&mut view, stored, pool)
+            .fill(&mut view, stored, pool, pairs)
             .await
             .map_err(anyhow::Error::downcast::<InputError>)
         {
@@ -38,8 +50,14 @@ impl Lab {
         Ok(view)
     }
 
-    async fn fill(&self, view: &mut GateView, stored: &StoredStudy, pool: &Pool<'_>) -> Result<()> {
-        let (study, pairs) = (&stored.study, pool.pairs());
+    async fn fill(
+        &self,
+        view: &mut GateView,
+        stored: &StoredStudy,
+        pool: &Pool<'_>,
+        pairs: &[Pair],
+    ) -> Result<()> {
+        let study = &stored.study;
         require!(study.candidates().next().is_some(), "there are no candidates to choose from yet");
         let (candidates, size) =
             (pairs.len() / study.source_contexts().len().max(1), study.gate.size);
@@ -62,10 +80,8 @@ impl Lab {
         // One that was saved just as a reading came in lacks that candidate.
         let record = match known.filter(|known| known.candidates == candidates) {
             Some(record) => record,
-            None => select::run(self, stored, &pairs).await?,
+            None => select::run(self, stored, pairs).await?,
         };
-        view.corners = corners(&pairs, &record);
-        view.figure = Some(gate_figure(&pairs, &record, &view.corners));
         view.record = Some(record);
         Ok(())
     }

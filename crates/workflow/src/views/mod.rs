@@ -27,6 +27,7 @@ impl Lab {
         let stored = self.stored(name).await?;
         let (study, round) = (&stored.study, stored.study.round_number());
         let pool = self.pool(study).await?;
+        let pairs = pool.pairs();
         let (mut faults, unmeasured) = (faults(study), pool.unmeasured());
         // A round's thresholds are asked for where it is registered.
         faults.retain(|fault| !fault.key.starts_with("round."));
@@ -39,7 +40,7 @@ impl Lab {
         } else if unmeasured > 0 {
             NextStep::Measure(unmeasured)
         } else {
-            let gate = self.gate_of(&stored, &pool).await?;
+            let gate = self.gate_of(&stored, &pool, &pairs).await?;
             let failure =
                 gate.record.filter(|record| !record.is_open()).map(|record| record.summary());
             match gate.obstacle.or(failure) {
@@ -56,7 +57,7 @@ impl Lab {
             stages.filter(|(of, ..)| *of == round).map(|(_, stage, found)| (stage, found)),
         );
         // Readings outlive the edits that clear a draft's other findings.
-        stages.extend((unmeasured == 0).then(|| (Stage::Measure, summary::of_pool(&pool))));
+        stages.extend((unmeasured == 0).then(|| (Stage::Measure, summary::of_pool(study, &pairs))));
         Ok(StudyView {
             facts: facts(study),
             next: if stages.contains_key(&Stage::Analyse) { NextStep::Results } else { next },

@@ -29,7 +29,8 @@ impl Lab {
         let study = &stored.study;
         require!(study.marker().is_some(), "{FACTS_STOP_HERE}");
         lint(study)?;
-        let gate = self.gate_of(stored, &self.pool(study).await?).await?;
+        let pool = self.pool(study).await?;
+        let gate = self.gate_of(stored, &pool, &pool.pairs()).await?;
         require!(
             gate.unmeasured == 0,
             "{} must be measured first",

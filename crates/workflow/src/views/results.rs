@@ -5,6 +5,7 @@ use spillway_study::results::{Analysis, Cell};
 use spillway_study::view::{CellView, ResultsView};
 
 use crate::Lab;
+use crate::pool::reading_keys;
 
 impl Lab {
     /// Of that round, or else of the latest that has any.
@@ -60,11 +61,12 @@ impl Lab {
         rows.retain(|row| row.probe < study.probes.len());
         let cells: Vec<Cell> =
             store.stage_result(name, round, Stage::Evaluate).await?.unwrap_or_default();
+        let reading = store.readings(name, &[reading_keys(&study)(context)]).await?;
         let view = CellView {
             source: source.to_owned(),
             context: context.clone(),
             markers: store.stage_result(name, round, Stage::Measure).await?.unwrap_or_default(),
-            prior: self.pool(&study).await?.readings.remove(&*context.id).map(|found| found.prior),
+            prior: reading.into_values().next().map(|found| found.prior),
             cell: cells
                 .into_iter()
                 .find(|cell| cell.source == source && cell.pair.context == context.id),
