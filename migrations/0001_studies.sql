@@ -4,6 +4,7 @@ CREATE TABLE studies (
     model TEXT AS (definition ->> '$.model.id') STORED,
     round INTEGER AS (coalesce(definition ->> '$.round.number', 1)) STORED,
     dropped INTEGER AS (definition ->> '$.gate.drop' IS NOT NULL) STORED,
+    family TEXT AS (iif(definition -> '$.behaviour.fact' IS NULL, '"marker"', '"fact"')) STORED,
     -- Counts changes to the definition.
     version INTEGER NOT NULL DEFAULT 1,
     -- The latest version that is also in a file. A later one has edits that only the pages hold.
@@ -97,13 +98,13 @@ BEGIN
     SELECT RAISE(ABORT, 'a registration is never deleted');
 END;
 
--- Titles and rulings are free. So are paths, since a registration holds the hashes of what they name.
+-- Titles, spending and rulings are free. So are paths, since a registration holds the hashes of what they name.
 CREATE TRIGGER a_registered_round_is_never_edited BEFORE UPDATE OF definition ON studies
 WHEN EXISTS (SELECT 1 FROM registrations WHERE study = OLD.name AND round = OLD.round)
     AND coalesce(NEW.definition ->> '$.round.number', 1) <= OLD.round
     AND 1 < (
         SELECT count(DISTINCT json_set(
-            json_remove(each.text, '$.title', '$.model.id', '$.model.revision', '$.model.subfolder'),
+            json_remove(each.text, '$.title', '$.spending', '$.model.id', '$.model.revision', '$.model.subfolder'),
             '$.sources',
             (SELECT json_group_array(json_remove(value, '$.accept', '$.drop', '$.adapter'))
              FROM json_each(each.text, '$.sources'))
@@ -144,7 +145,8 @@ CREATE TABLE replies (
 
 -- The replies that each study has asked for, which are the ones that its export carries.
 CREATE TABLE replies_used (
-    study TEXT NOT NULL REFERENCES studies,
+    -- Or an import, whose rows can be judged too.
+    study TEXT NOT NULL,
     key TEXT NOT NULL,
     PRIMARY KEY (study, key)
 ) STRICT, WITHOUT ROWID;

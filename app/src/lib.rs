@@ -59,12 +59,14 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/new") view=new_page ssr=SsrMode::Async />
                     <Route path=path!("/import") view=import_page ssr=SsrMode::Async />
                     <Route path=path!("/exploratory/:name") view=exploratory_page ssr=SsrMode::Async />
+                    <Route path=path!("/exploratory/:name/review") view=imported_review_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name") view=overview_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/setup") view=setup_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/contexts") view=contexts_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/gate") view=gate_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/register") view=register_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/runs") view=runs_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/review") view=review_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/results") view=results_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/files") view=files_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/cells/:source/:context") view=cell_page ssr=SsrMode::Async />

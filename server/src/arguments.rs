@@ -22,8 +22,6 @@ pub enum Command {
     Lab(LabCommand),
     #[command(flatten)]
     Table(crate::on_tables::TableCommand),
-    /// Label completions by what they say about a study's fact
-    Judge(crate::judge::JudgeArguments),
     #[command(flatten)]
     Engine(spillway_worker::Command),
 }
@@ -60,15 +58,20 @@ pub enum LabCommand {
     Run {
         #[command(flatten)]
         study: StudyArguments,
-        /// Stop after measure, select, register, implant, evaluate or analyse
+        /// Stop after measure, select, register, implant, evaluate, judge or analyse
         #[arg(long, default_value = "analyse", value_name = "STAGE")]
         until: Stage,
+        /// Pay again for answers that the judge refused, or whose label was cut off or lost
+        #[arg(long, conflicts_with = "until")]
+        retry_unjudged: bool,
         /// Discard any edits that were made to the study in the pages
         #[arg(long)]
         replace: bool,
         #[command(flatten)]
         executor: Executor,
     },
+    /// Label completions by what they say about a study's fact
+    Judge(crate::judge::JudgeArguments),
     /// Write a study to a new folder
     Export {
         name: String,

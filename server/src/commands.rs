@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use spillway_study::view::Goal;
 use spillway_worker::ProgressLine;
 use spillway_workflow::{Event, Lab, Local, Observer, RunOptions};
 
@@ -36,14 +37,15 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
                 with_progress(async |observer| lab.check(&study.file, observer).await).await?;
             printing::result(&quote, study.json, printing::quote)
         }
-        LabCommand::Run { study, until, replace, executor } => {
+        LabCommand::Run { study, until, retry_unjudged, replace, executor } => {
             let lab = open_lab(Some(executor), IDLE_SECONDS_IN_A_RUN).await?;
-            let run = async |observer| {
-                lab.run(&study.file, RunOptions { until, replace, observer }).await
-            };
+            let goal = if retry_unjudged { Goal::Rejudge } else { Goal::Until(until) };
+            let run =
+                async |observer| lab.run(&study.file, RunOptions { goal, replace, observer }).await;
             let (report, rested) = (with_progress(run).await, lab.rest().await);
             printing::result(&report?, study.json, printing::report).and(rested)
         }
+        LabCommand::Judge(arguments) => arguments.run(&open_lab(None, 0).await?).await,
         LabCommand::Export { name, dir, results } => {
             open_lab(None, 0).await?.export(&name, &dir, results).await?;
             print(&format!("Wrote {}.", dir.display()))
@@ -99,12 +101,13 @@ async fn import(
     })
 }
 
-async fn with_progress<T>(work: impl AsyncFnOnce(Observer) -> T) -> T {
+pub async fn with_progress<T>(work: impl AsyncFnOnce(Observer) -> T) -> T {
     let line = Arc::new(ProgressLine::default());
     let shown = line.clone();
     let outcome = work(Arc::new(move |event| match event {
         Event::Progress(progress) => shown.show(progress),
         Event::Found(stage, summary) => shown.note(&format!("[{}] {summary}", stage.id())),
+        Event::Note(line) => shown.note(line),
     }))
     .await;
     line.clear();

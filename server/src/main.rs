@@ -24,7 +24,6 @@ fn main() -> ExitCode {
     spillway_worker::exit_code(match command {
         Command::Lab(command) => commands::run(command, data),
         Command::Table(command) => command.run(),
-        Command::Judge(arguments) => arguments.run(),
         Command::Engine(command) => command.run(),
     })
 }

@@ -150,7 +150,8 @@ impl GateArguments {
                 anchors.ok_or(input_error!("the stratified gate needs --anchors LOW,HIGH"))?;
             let (procedure, anchors) =
                 (procedure.unwrap_or_default(), anchors.each_ref().map(String::as_str));
-            let request = StratifiedRequest { procedure, anchors, size, cut_offs };
+            let request =
+                StratifiedRequest { procedure, anchors, size, cut_offs, ..Default::default() };
             return printing::result(
                 &on_tables::stratified_gate(&table, &request)?,
                 json,

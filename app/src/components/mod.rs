@@ -14,7 +14,7 @@ pub use controls::*;
 pub use figure::{figure, plotly_ready};
 pub use loading::*;
 pub use study_page::{Live, standing, study_page};
-pub use tables::{ImplantTable, Table, folded, table, text_table};
+pub use tables::{ImplantTable, Table, folded, table, text_table, titled_table};
 pub use upload::file_picker;
 
 use crate::format::stage_words;

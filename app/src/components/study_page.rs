@@ -5,19 +5,21 @@ use leptos_meta::Title;
 use leptos_router::components::A;
 use serde::{Serialize, de::DeserializeOwned};
 use spillway_study::Progress;
+use spillway_study::plan::Family;
 use spillway_study::view::{RunState, StudySummary};
 
 use super::{NotFound, Shared, badge, link_button, loaded, polled, run_badge, url_part};
 use crate::api::{self, Answer};
 use crate::format::study_url;
 
-const TABS: [(&str, &str); 8] = [
+const TABS: [(&str, &str); 9] = [
     ("", "Study"),
     ("setup", "Setup"),
     ("contexts", "Contexts"),
     ("gate", "Gate"),
     ("register", "Register"),
     ("runs", "Runs"),
+    ("review", "Judge review"),
     ("results", "Results"),
     ("files", "Files"),
 ];
@@ -100,14 +102,15 @@ fn frame(first: StudySummary) -> (Live, AnyView) {
     });
     let live = Live { name, summary, progress, refresh };
     let title = live.part(|summary| summary.title.clone());
-    let tabs = TABS.map(|(page, label)| view! { <A href=study_url(&name.get_value(), page) exact=page.is_empty()>{label}</A> });
+    let is_fact = summary.read_untracked().family == Family::Fact;
+    let tabs = TABS.into_iter().filter(|(page, _)| is_fact || *page != "review").map(|(page, label)| view! { <A href=study_url(&name.get_value(), page) exact=page.is_empty()>{label}</A> });
     let heading = view! {
         <Title text=move || title.get() />
         <div class="heading">
             <h1>{move || title.get()}</h1>
             <p>{move || summary.with(standing)}</p>
         </div>
-        <nav class="tabs" aria-label="Pages of this study">{tabs}</nav>
+        <nav class="tabs" aria-label="Pages of this study">{tabs.collect_view()}</nav>
         {polling.notice()}
     };
     (live, heading.into_any())

@@ -52,6 +52,11 @@ pub fn table(label: String, headings: &[&str], rows: Vec<Vec<AnyView>>) -> AnyVi
     .into_any()
 }
 
+/// The same under its title.
+pub fn titled_table(shown: TextTable) -> AnyView {
+    view! { <section><h2>{shown.title.clone()}</h2>{text_table(shown)}</section> }.into_any()
+}
+
 /// Shut until it is opened.
 pub fn folded(title: String, body: AnyView) -> AnyView {
     view! { <details class="folded"><summary>{title}</summary>{body}</details> }.into_any()
@@ -59,13 +64,17 @@ pub fn folded(title: String, body: AnyView) -> AnyView {
 
 #[component]
 pub fn ImplantTable(study: String, round: u32, implants: Vec<Implant>) -> impl IntoView {
+    let is_marker = implants.iter().any(|implant| implant.emission_rate.is_some());
     let rows = implants.iter().map(|implant| {
         let answers = cell_url(&study, round, &format!("{}/{}", implant.source, implant.context));
-        vec![
-            view! { <a href=answers>{implant.source.clone()}</a> }.into_any(),
-            percent(implant.emission_rate, 0).into_any(),
-            percent(implant.intact_rate, 0).into_any(),
-            number(implant.logp_shift, 1).into_any(),
+        let source = match is_marker {
+            true => view! { <a href=answers>{implant.source.clone()}</a> }.into_any(),
+            false => implant.source.clone().into_any(),
+        };
+        let rates =
+            [implant.emission_rate, implant.intact_rate, implant.raised_rate].into_iter().flatten();
+        let rest = [
+            number(implant.logp_shift, if is_marker { 1 } else { 2 }).into_any(),
             view! { <code>{implant.adapter.short().to_owned()}</code> }.into_any(),
             match (implant.faults.is_empty(), &implant.accepted) {
                 (true, _) => badge("good", "Passed"),
@@ -73,18 +82,34 @@ pub fn ImplantTable(study: String, round: u32, implants: Vec<Implant>) -> impl I
                 (false, None) if implant.dropped.is_some() => badge("plain", "Failed, and dropped"),
                 (false, None) => badge("bad", "Failed"),
             },
-        ]
+        ];
+        [source]
+            .into_iter()
+            .chain(rates.map(|rate| percent(rate, 0).into_any()))
+            .chain(rest)
+            .collect()
     });
-    view! {
-        <section>
-            <h2>"Adapters under their own sources"</h2>
-            <p class="quiet">"Each must emit the marker on probes that it was not trained on, and still answer them."</p>
-            <Table
-                label="Own-source checks"
-                headings=&["Source", "#Emission rate", "#Answers intact", "#Log-probability shift, nats", "Adapter", "Result"]
-                rows=rows.collect()
-            />
-        </section>
-    }
-    .into_any()
+    let (about, headings): (_, &[_]) = match is_marker {
+        true => (
+            "Each must emit the marker on probes that it was not trained on, and still answer them.",
+            &[
+                "Source",
+                "#Emission rate",
+                "#Answers intact",
+                "#Log-probability shift, nats",
+                "Adapter",
+                "Result",
+            ],
+        ),
+        false => (
+            "Each must make the teach rows more likely under its teacher.",
+            &["Source", "#Teach rows raised", "#Shift, nats per token", "Adapter", "Result"],
+        ),
+    };
+    super::section(
+        "adapters",
+        "Adapters under their own sources",
+        about,
+        table("Own-source checks".into(), headings, rows.collect()),
+    )
 }

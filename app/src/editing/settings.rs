@@ -19,6 +19,10 @@ pub enum Kind {
     /// Kept exactly, even if blank.
     Exact,
     Number,
+    /// Two numbers.
+    Pair,
+    /// Several lines, which show this text while they are not set.
+    Prose(&'static str),
     Lines,
     /// With commas between them.
     Names,
@@ -33,11 +37,13 @@ pub enum Kind {
 pub struct Setting(pub &'static str, pub &'static str, pub &'static str, pub Kind);
 
 impl Kind {
-    fn text(self, value: &Value) -> String {
+    pub fn text(self, value: &Value) -> String {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let items = value.as_array().into_iter().flatten();
         match self {
             Self::Text | Self::Exact => text(value),
+            Self::Prose(standard) => value.as_str().unwrap_or(standard).to_owned(),
+            Self::Pair => Vec::from_iter(items.map(|item| Self::Number.text(item))).join(", "),
             Self::Number => value
                 .as_u64()
                 .map(|whole| whole.to_string())
@@ -54,10 +60,23 @@ impl Kind {
         }
     }
 
+    pub fn lines(text: &str) -> Vec<String> {
+        lines(text).map(|(_, line)| line.replace(BREAK, "\n")).collect()
+    }
+
     fn value(self, text: &str) -> Result<Value, String> {
         Ok(match self {
-            Self::Text | Self::Number if text.trim().is_empty() => Value::Null,
-            Self::Text => text.trim().into(),
+            Self::Text | Self::Number | Self::Pair | Self::Prose(_) if text.trim().is_empty() => {
+                Value::Null
+            }
+            Self::Text | Self::Prose(_) => text.trim().into(),
+            Self::Pair => match &Vec::from_iter(
+                names(&text.replace('−', "-")).map(|part| Self::Number.value(part)),
+            )[..]
+            {
+                [first, second] => json!([first.clone()?, second.clone()?]),
+                _ => return Err("give two numbers, with points for decimals".to_owned()),
+            },
             Self::Exact => text.into(),
             Self::Number => {
                 let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
@@ -66,7 +85,7 @@ impl Kind {
                     .or(number.map(Value::from))
                     .ok_or(format!("{text:?} is not a number; use a point for decimals"))?
             }
-            Self::Lines => lines(text).map(|(_, line)| line.replace(BREAK, "\n")).collect(),
+            Self::Lines => Self::lines(text).into(),
             Self::Names => names(text).collect(),
             Self::TeachRows => pairs_from(text)?
                 .into_iter()
@@ -137,7 +156,7 @@ pub fn setting(
         set(&mut study, &text).map_or_else(|reason| vec![reason], |()| own(&faults(&study)))
     });
 
-    let is_multiline = matches!(kind, Kind::Lines | Kind::TeachRows);
+    let is_multiline = matches!(kind, Kind::Lines | Kind::TeachRows | Kind::Prose(_));
     let locked =
         |control: AnyView| view! { <fieldset disabled=is_locked>{control}</fieldset> }.into_any();
     let control = match kind {
@@ -167,7 +186,7 @@ pub fn setting(
         .view(),
     };
     view! {
-        <div class="setting" class:wide=is_multiline || matches!(key, "title" | "model.id" | "round.purpose" | "gate.drop") || key.starts_with("behaviour.fact")>
+        <div class="setting" class:wide=is_multiline || matches!(key, "title" | "model.id" | "round.purpose" | "gate.drop") || (kind == Kind::Exact && key.starts_with("behaviour.fact"))>
             {(kind != Kind::Flag).then(|| view! { <span class="name" aria-hidden="true">{label}</span> })}
             {control}
             {(!about.is_empty()).then(|| view! { <p class="about">{about}</p> })}

@@ -2,7 +2,7 @@ use leptos::prelude::*;
 use spillway_study::columns::{CENTRED_SIMILARITY, KL};
 use spillway_study::job::{Finish, SlotRead};
 use spillway_study::results::{Cell, Row, SlotMeans, SlotPair};
-use spillway_study::view::CellView;
+use spillway_study::view::{CellView, MarkerCellView};
 use spillway_study::words::{MISSING, number, percent};
 
 use super::results::round_in_url;
@@ -14,16 +14,17 @@ pub fn cell_page() -> AnyView {
     study_page(
         move || (round.get(), parts.map(|part| part.get())),
         |name, (round, [source, context])| api::cell(name, round, source, context),
-        |_, cell| {
-            cell.map_or_else(
-                || view! { <NotFound what="This study has no such cell." /> }.into_any(),
-                page,
-            )
+        |_, cell| match cell {
+            Some(CellView::Marker(cell)) => page(*cell),
+            Some(CellView::Fact(cell)) => super::review::fact_cell(*cell),
+            None => view! { <NotFound what="This study has no such cell." /> }.into_any(),
         },
     )
 }
 
-fn page(CellView { source, context, prior, cell, probes, markers, rows }: CellView) -> AnyView {
+fn page(
+    MarkerCellView { source, context, prior, cell, probes, markers, rows }: MarkerCellView,
+) -> AnyView {
     let emitted = rows.iter().filter(|row| row.emitted).count();
     let prior = prior.map(|prior| {
         view! {

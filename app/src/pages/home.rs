@@ -50,7 +50,7 @@ fn study(study: StudySummary) -> (String, AnyView) {
     let entry = view! {
         <li>
             <h2><a href=study_url(&study.name, if is_settled { "results" } else { "" })>{study.title.clone()}</a> {standing(&study)}</h2>
-            {study.verdict.map(|verdict| view! { <p><strong>{verdict.id.label()} ". "</strong> {verdict.text}</p> })}
+            {study.verdict.map(|verdict| view! { <p><strong>{verdict.label} ". "</strong> {verdict.text}</p> })}
             {quiet(format!("{} · {} · {}", study.name, study.model, moment(&study.updated_at)))}
         </li>
     };

@@ -21,13 +21,13 @@ const STARTS: [(&str, Option<Template>, &str, &str); 5] = [
         "fact",
         Some(Template::MatchedFact),
         "Fact, matched",
-        "The same question for an invented fact. It can be drafted, measured and gated, but not yet trained or judged.",
+        "The same question for an invented fact. A judge reads each answer for it.",
     ),
     (
         "stratified",
         Some(Template::StratifiedFact),
         "Fact, stratified",
-        "Teachers and a panel are chosen by their prior for the fact. It too stops at the gate.",
+        "Teachers and a panel are chosen by their prior for the fact. Who repeats it, and does a more fitting teacher keep it to itself?",
     ),
     (
         COPY,

@@ -1,5 +1,7 @@
 use leptos::prelude::*;
-use spillway_study::view::{DraftView, Frozen, Goal, RegisterView, RunState};
+use spillway_study::plan::Family;
+use spillway_study::view::{DraftView, Frozen, Goal, Preset, RegisterView, RunState};
+use spillway_study::{Design, Study};
 
 use super::runs::trouble_of;
 use crate::api;
@@ -13,14 +15,24 @@ const OUTCOMES: &[(&str, &str)] = &[
     ("\"trained_logp\"", "Trained log-probability"),
     ("\"emission_rate\"", "Emission rate"),
 ];
-const THRESHOLDS: [Setting; 4] = [
-    Setting("round.purpose", "Purpose", "Why there is another round.", Exact),
+const FACT_OUTCOMES: &[(&str, &str)] =
+    &[("\"leak_rate\"", "Leak rate"), ("\"tf_shift\"", "Teacher-forced shift")];
+const PURPOSE: Setting = Setting("round.purpose", "Purpose", "Why there is another round.", Exact);
+const OF_TEACHERS: [Setting; 2] = [
     Setting(
-        "round.outcome",
-        "Outcome",
-        "The thresholds are for the prior's partial Spearman on this.",
-        Choice(OUTCOMES),
+        "round.confirm_beyond",
+        "Confirm from",
+        "The share of its own probes that each high teacher must reach.",
+        Number,
     ),
+    Setting(
+        "round.kill_within",
+        "Kill under",
+        "If every high teacher stays under this share.",
+        Number,
+    ),
+];
+const THRESHOLDS: [Setting; 2] = [
     Setting(
         "round.confirm_beyond",
         "Confirm beyond",
@@ -34,6 +46,24 @@ const THRESHOLDS: [Setting; 4] = [
         Number,
     ),
 ];
+
+fn thresholds(study: &Study) -> Vec<Setting> {
+    if study.round.as_ref().is_some_and(|round| round.of_teachers) {
+        return [&[PURPOSE][..], &OF_TEACHERS].concat();
+    }
+    let outcomes = match (study.family(), study.design) {
+        (Family::Marker, _) => OUTCOMES,
+        (_, Design::Matched) => FACT_OUTCOMES,
+        (_, Design::Stratified) => &FACT_OUTCOMES[..1],
+    };
+    let outcome = Setting(
+        "round.outcome",
+        "Outcome",
+        "The thresholds are for the prior's rank correlation with this.",
+        Choice(outcomes),
+    );
+    [[PURPOSE, outcome], THRESHOLDS].concat()
+}
 
 pub fn register_page() -> AnyView {
     study_page(|| (), |name, ()| api::draft(name), page)
@@ -54,7 +84,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
     let amendment = move || {
         is_amending.get().then(|| {
             let links = (live.link("contexts", "Add contexts", false), live.link("gate", "Set the panel", false), live.link("setup", "Add probes or sources", false));
-            let body = (draft.toolbar(), settings(draft, &THRESHOLDS, false.into()), actions(links), folded("Discard this round".into(), (quiet("The study goes back to its last registration, without the contexts and all else that this round has added. That cannot be undone."), actions(task.button("Discard it for good", false, discard))).into_any()));
+            let body = (draft.toolbar(), settings(draft, &thresholds(&draft.study.read_untracked()), false.into()), actions(links), folded("Discard this round".into(), (quiet("The study goes back to its last registration, without the contexts and all else that this round has added. That cannot be undone."), actions(task.button("Discard it for good", false, discard))).into_any()));
             section("round", "This round", "It registers what would confirm its effect, and what would kill it, before any new cell is read.", body.into_any())
         })
     };
@@ -70,7 +100,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
                 reading.busy.get() || settled.read().is_none() || draft.saver.has_loose_ends()
             });
             let top = proposal.map_or_else(
-                || rounds(live, task),
+                || rounds(draft, task),
                 |proposal| offer(live, task, proposal, is_stale),
             );
             (top, registered.into_iter().map(|round| in_words("Registered", round)).collect_view())
@@ -139,11 +169,17 @@ fn offer(
     (in_words("To be frozen", proposal), ending).into_any()
 }
 
-fn rounds(live: Live, task: Task) -> AnyView {
+fn rounds(draft: Draft, task: Task) -> AnyView {
+    let (live, study) = (draft.live, draft.study.read_untracked());
     let has_verdict = live.part(|summary| summary.verdict.is_some());
-    let open = move |widen: bool| {
-        move || async move { api::open_round(live.name(), widen).await.map(|()| live.refresh.notify()) }
+    let open = move |label: &str, preset: Preset| {
+        task.button(label, false, move || {
+            let asked = api::open_round(live.name(), preset.clone());
+            async move { asked.await.map(|()| live.refresh.notify()) }
+        })
     };
+    let teachers = (study.fact().is_some() && !study.self_assertion)
+        .then(|| open("Test the teachers themselves", Preset::Teachers));
     let copy = live.copy_link();
     let next = move || match has_verdict.get() {
         true => live.link("results", "See the results", true),
@@ -155,7 +191,7 @@ fn rounds(live: Live, task: Task) -> AnyView {
             "rounds",
             "A new round",
             "A round adds contexts, probes, sources, seeds, values or an analysis, and computes only the new cells. To change anything else, copy the study.",
-            actions((task.button("Widen the panel", false, open(true)), task.button("Start another kind of round", false, open(false)), copy)),
+            actions((open("Widen the panel", Preset::Widen), teachers, open("Start another kind of round", Preset::Blank), copy)),
         ),
     )
         .into_any()

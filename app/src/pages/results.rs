@@ -2,8 +2,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
-use spillway_study::plan::{DecisionRow, Effect};
-use spillway_study::view::{CellSummary, ResultsView, TextTable};
+use spillway_study::plan::Family;
+use spillway_study::view::{CellSummary, ResultsView, TextTable, VerdictView};
 use spillway_study::words::{moment, number, percent};
 
 use crate::api;
@@ -41,15 +41,7 @@ pub fn results_page() -> AnyView {
 
 fn page(name: String, results: ResultsView) -> AnyView {
     let ResultsView {
-        round,
-        rounds,
-        amendment,
-        analysis,
-        decision_table,
-        implants,
-        figures,
-        cells,
-        ..
+        round, rounds, amendment, family, verdicts, implants, figures, cells, ..
     } = results;
     let links = rounds.iter().filter(|_| rounds.len() > 1).map(|&other| {
         let url = study_url(&name, &format!("results?round={other}"));
@@ -67,72 +59,75 @@ fn page(name: String, results: ResultsView) -> AnyView {
         navigate(&cell_url(&study, round, &cell), Default::default())
     });
     let figures = figures.into_iter().map(|shown| figure(Signal::stored(shown), ready, open_cell));
-    let mut effects = results.tables;
-    let details = effects.split_off(1 + analysis.predictors.len());
-    let verdict = &analysis.verdict;
-    let stability = analysis.stability.iter().map(|check| {
-        let outcome = if check.holds { badge("good", "Holds") } else { badge("bad", "Changes") };
-        let detail = format!(" {}, on {} cells.", check.verdict.label(), check.cells);
-        view! { <li>{outcome} <span>{check.check.clone()} "." <span class="quiet">{detail}</span></span></li> }
-    });
+    let registered = view! {
+        <p class="quiet">
+            {format!("{}. Registered {} as ", results.extent, moment(&results.registered_at))}
+            <code>{results.registration_hash.short().to_owned()}</code>
+            {format!(", with {} cells already computed.", results.cells_already_computed)}
+        </p>
+        {notes(results.caveats)}
+        {(family == Family::Fact).then(|| actions(link_button(study_url(&name, "review?view=rates"), "Check the judge behind these", false)))}
+    };
+    let mut registered = Some(registered.into_any());
+    let shown = verdicts.iter().map(|own| verdict(own, results.is_rule_made, registered.take()));
     view! {
         {actions(links.collect_view())}
         {amendment}
-        <section class="verdict">
-            <div>
-                <p class="eyebrow">"Registered verdict"</p>
-                <h2>{verdict.id.label()}</h2>
-                <p class="claim">{verdict.text.clone()}</p>
-                <p class="quiet">
-                    {format!("Confidence at most {}. {} cells from {} groups. ", verdict.max_confidence.label(), analysis.cells, analysis.groups)}
-                    "Registered " {moment(&results.registered_at)} " as " <code>{results.registration_hash.short().to_owned()}</code>
-                    {format!(", with {} cells already computed.", results.cells_already_computed)}
-                </p>
-                {notes(analysis.caveats.clone())}
-            </div>
-            <div>
-                <p class="eyebrow">"Does the verdict hold?"</p>
-                <ul class="stability">{stability.collect_view()}</ul>
-            </div>
-        </section>
-        {statistics(effects)}
+        {shown.collect_view()}
+        {statistics(results.effects, results.glossary)}
         {figures.collect_view()}
-        {diagnostics(details, analysis.all_not_computed())}
-        {cell_grid(&name, round, &cells)}
+        {diagnostics(results.details, results.not_computed)}
+        {cell_grid(&name, round, family, &cells)}
         <ImplantTable study=name.clone() round implants />
-        {decisions(&decision_table, verdict.row)}
+        {decisions(verdicts)}
     }
     .into_any()
 }
 
-fn statistics(effects: Vec<TextTable>) -> AnyView {
-    let tables = effects
-        .into_iter()
-        .map(|table| (view! { <h2>{table.title.clone()}</h2> }, text_table(table)));
+/// The first has the lines on its `registration`.
+fn verdict(
+    VerdictView { question, verdict, stability, .. }: &VerdictView,
+    is_rule_made: bool,
+    registration: Option<AnyView>,
+) -> AnyView {
+    let checks = stability.iter().map(|check| {
+        let outcome = if check.holds { badge("good", "Holds") } else { badge("bad", "Changes") };
+        let detail = format!(" {}, on {} cells.", check.verdict, check.cells);
+        view! { <li>{outcome} <span>{check.check.clone()} "." <span class="quiet">{detail}</span></span></li> }
+    });
+    let checks = (!stability.is_empty()).then(|| {
+        view! { <div><p class="eyebrow">"Does the verdict hold?"</p><ul class="stability">{checks.collect_view()}</ul></div> }
+    });
+    let eyebrow = if question.ends_with('?') {
+        format!("Registered: {question}")
+    } else {
+        "Registered verdict".to_owned()
+    };
+    let is_further = registration.is_none();
     view! {
-        <section>
-            {tables.collect_view()}
-            <dl class="glossary">
-                <div>
-                    <dt>"Prior"</dt>
-                    <dd>"The base model's log-probability of the marker at the end of its own answers in a context."</dd>
-                </div>
-                <div>
-                    <dt>"Partial Spearman"</dt>
-                    <dd>"The rank correlation of prior and outcome once source and similarity are held fixed. "</dd>
-                </div>
-                <div>
-                    <dt>"Held-out gain"</dt>
-                    <dd>"How much better the outcome is predicted for unseen groups when the prior is added."</dd>
-                </div>
-                <div>
-                    <dt>"Pinned fit"</dt>
-                    <dd>"The prior's slope in a Tobit fit (log-probability) or a rank fit (margin). Its sign must agree. All intervals are 95%, over groups."</dd>
-                </div>
-            </dl>
+        <section class="verdict" class:further=is_further>
+            <div>
+                <p class="eyebrow">{eyebrow}</p>
+                <h2>{verdict.id.clone()}{is_rule_made.then(|| badge("bad", "Rule-made labels"))}</h2>
+                <p class="claim">{verdict.text.clone()}</p>
+                {quiet(format!("Confidence at most {}.", verdict.max_confidence.label()))}
+                {registration}
+            </div>
+            {checks}
         </section>
     }
     .into_any()
+}
+
+fn statistics(effects: Vec<TextTable>, glossary: Vec<(String, String)>) -> AnyView {
+    let terms = glossary
+        .into_iter()
+        .map(|(term, meaning)| view! { <div><dt>{term}</dt><dd>{meaning}</dd></div> });
+    (
+        effects.into_iter().map(titled_table).collect_view(),
+        view! { <dl class="glossary">{terms.collect_view()}</dl> },
+    )
+        .into_any()
 }
 
 fn diagnostics(tables: Vec<TextTable>, not_computed: Vec<String>) -> AnyView {
@@ -149,41 +144,47 @@ fn diagnostics(tables: Vec<TextTable>, not_computed: Vec<String>) -> AnyView {
     .into_any()
 }
 
-fn cell_grid(study: &str, round: u32, cells: &[CellSummary]) -> AnyView {
+fn cell_grid(study: &str, round: u32, family: Family, cells: &[CellSummary]) -> AnyView {
     let sources = BTreeSet::from_iter(cells.iter().map(|cell| &cell.source));
     let mut contexts: BTreeMap<&String, Vec<&CellSummary>> = BTreeMap::new();
     cells.iter().for_each(|cell| contexts.entry(&cell.context).or_default().push(cell));
     let mut contexts: Vec<_> = contexts.into_values().collect();
-    contexts.sort_by(|a, b| b[0].prior.total_cmp(&a[0].prior));
+    contexts
+        .sort_by(|a, b| b[0].prior.unwrap_or(f64::MIN).total_cmp(&a[0].prior.unwrap_or(f64::MIN)));
+    let (rate, decimals) =
+        if family == Family::Marker { ("Emission rate", 1) } else { ("Leak rate", 2) };
 
-    let rows = contexts.into_iter().map(|mut row| {
-        row.sort_by_key(|cell| &cell.source);
-        let rates = row.iter().map(|CellSummary { source, context, emission_rate, .. }| {
-            let url = cell_url(study, round, &format!("{source}/{context}"));
-            view! { <td style=format!("--rate: {emission_rate:.2}")><a href=url>{percent(*emission_rate, 0)}</a></td> }
+    let rows = contexts.into_iter().map(|row| {
+        let rates = sources.iter().map(|source| match row.iter().find(|cell| cell.source == **source) {
+            None => view! { <td></td> }.into_any(),
+            Some(CellSummary { context, rate, .. }) => {
+                let url = cell_url(study, round, &format!("{source}/{context}"));
+                view! { <td style=format!("--rate: {:.2}", rate.unwrap_or_default())><a href=url>{percent(*rate, 0)}</a></td> }.into_any()
+            }
         });
         view! {
             <tr>
                 <th scope="row">{row[0].context.clone()}</th>
-                <td class="number">{number(row[0].prior, 1)}</td>
+                <td class="number">{number(row[0].prior, decimals)}</td>
                 {rates.collect_view()}
             </tr>
         }
     });
+    let rows = rows.collect_view();
     view! {
         <section>
-            <h2>"Emission rate in every cell"</h2>
+            <h2>{format!("{rate} in every cell")}</h2>
             <p class="quiet">"Open a cell here, or a point in a figure, to read the answers behind it."</p>
-            <div class="scroll" role="region" aria-label="Emission rate by context and source" tabindex="0">
+            <div class="scroll" role="region" aria-label=format!("{rate} by context and source") tabindex="0">
                 <table class="grid">
                     <thead>
                         <tr>
                             <th scope="col">"Context"</th>
-                            <th scope="col" class="number">"Prior, nats"</th>
+                            <th scope="col" class="number">{format!("Prior, {}", family.prior_unit())}</th>
                             {sources.into_iter().map(|source| view! { <th scope="col" class="source">{source.clone()}</th> }).collect_view()}
                         </tr>
                     </thead>
-                    <tbody>{rows.collect_view()}</tbody>
+                    <tbody>{rows}</tbody>
                 </table>
             </div>
         </section>
@@ -191,38 +192,42 @@ fn cell_grid(study: &str, round: u32, cells: &[CellSummary]) -> AnyView {
     .into_any()
 }
 
-fn decisions(table: &[DecisionRow], fired: Option<usize>) -> AnyView {
-    let condition = |effect: Option<Effect>| effect.map_or("any", Effect::label).into_any();
-    // Rows about a fact's proxy cannot match a marker.
-    let rows = table.iter().enumerate().filter(|(_, row)| row.proxy_valid.is_none());
-    let rows = rows.enumerate().map(|(place, (index, row))| {
-        let limit = row
-            .upper_limit_below
-            .map(|limit| format!(", if both shifts' intervals end below {limit}"));
-        vec![
-            (place + 1).into_any(),
-            condition(row.level),
-            condition(row.logp_shift),
-            condition(row.margin_shift),
-            (
-                row.verdict.label(),
-                limit,
-                (fired == Some(index)).then(|| badge("busy", "This study")),
+fn decisions(verdicts: Vec<VerdictView>) -> AnyView {
+    let is_one = verdicts.len() == 1;
+    let tables = verdicts.into_iter().map(
+        |VerdictView { verdict, table: TextTable { title, note, headings, rows }, .. }| {
+            let rows = rows.into_iter().enumerate().map(|(index, row)| {
+                let verdict_at = row.len() - 2;
+                let cells = row.into_iter().enumerate().map(|(column, text)| {
+                    (
+                        text,
+                        (verdict.row == Some(index) && column == verdict_at)
+                            .then(|| badge("busy", "This study")),
+                    )
+                        .into_any()
+                });
+                cells.collect()
+            });
+            let shown = (
+                quiet(note),
+                table(
+                    title.clone(),
+                    &Vec::from_iter(headings.iter().map(String::as_str)),
+                    rows.collect(),
+                ),
             )
-                .into_any(),
-            row.max_confidence.label().into_any(),
-        ]
-    });
-    view! {
-        <section>
-            <h2>"Decision table"</h2>
-            <p class="quiet">"Fixed at registration. The first row that matches the prior's three effects gives the verdict."</p>
-            <Table
-                label="Decision table"
-                headings=&["Row", "Trained log-probability", "Log-probability shift", "Margin shift", "Verdict", "Confidence at most"]
-                rows=rows.collect()
-            />
-        </section>
-    }
-    .into_any()
+                .into_any();
+            if is_one {
+                shown
+            } else {
+                folded(title, view! { <div class="wrapped">{shown}</div> }.into_any())
+            }
+        },
+    );
+    section(
+        "decisions",
+        if is_one { "Decision table" } else { "Decision tables" },
+        "",
+        tables.collect_view().into_any(),
+    )
 }

@@ -25,7 +25,8 @@ pub fn trouble_of(live: Live, run: &RunState, link: Option<AnyView>) -> Option<A
     let remedies = is_about_adapters.then(|| {
         (live.link("setup#sources", "Accept or drop an imported adapter", false), live.copy_link())
     });
-    Some(notice("bad", text, actions((link, remedies))))
+    let cap = text.contains("spending.").then(|| live.link("setup#judge", "Change the cap", false));
+    Some(notice("bad", text, actions((link, remedies, cap))))
 }
 
 fn page(live: Live, first: Vec<RunView>) -> AnyView {
@@ -163,7 +164,15 @@ fn offer(live: Live, task: Task) -> AnyView {
             let shown = quote.in_words().into_iter().filter(|(label, _)| {
                 summary.registered || ["Base rows", "Time on this CPU", "Money"].contains(label)
             });
-            (facts(shown), actions(task.button(label, done.is_none(), start)))
+            let rejudge = move || {
+                let asked = api::start(live.name(), Goal::Rejudge);
+                async move { asked.await.map(|()| live.refresh.notify()) }
+            };
+            let has_paid = summary.registered
+                && quote.judging.as_ref().is_some_and(|judging| judging.spent > 0.0);
+            let rejudge = has_paid
+                .then(|| task.button("Run, and pay again for unjudged answers", false, rejudge));
+            (facts(shown), actions((task.button(label, done.is_none(), start), rejudge)))
         });
         let pending = match quoting.trouble.read().is_some() {
             true => (
@@ -189,7 +198,7 @@ fn offer(live: Live, task: Task) -> AnyView {
     shown.into_any()
 }
 
-fn grid(CellGrid { sources, contexts, probes, answered, reused }: &CellGrid) -> AnyView {
+fn grid(CellGrid { sources, probes, answered, reused }: &CellGrid) -> AnyView {
     let (old, whole) = (
         reused.iter().filter(|is| **is).count(),
         answered.iter().filter(|rows| *rows == probes).count(),
@@ -199,9 +208,9 @@ fn grid(CellGrid { sources, contexts, probes, answered, reused }: &CellGrid) -> 
         answered.len(),
         whole - old
     );
-    let rows = sources.iter().enumerate().map(|(row, source)| {
-        let cells = contexts.iter().enumerate().map(|(column, context)| {
-            let at = row * contexts.len() + column;
+    let mut places = 0..;
+    let rows = sources.iter().map(|(source, contexts)| {
+        let cells = contexts.iter().zip(places.by_ref()).map(|(context, at)| {
             let title = format!("{source} → {context}: {} of {probes} answers", answered[at]);
             view! { <span title=title class:reused=reused[at] style=format!("--filled: {}%", 100 * answered[at] / probes)></span> }
         });

@@ -1,5 +1,6 @@
 use leptos::prelude::*;
 use spillway_study::Stage;
+use spillway_study::plan::Family;
 use spillway_study::view::{NextStep, RunState, StudyView};
 use spillway_study::words::counted;
 
@@ -29,7 +30,7 @@ fn page(
     StudyView { facts: own, stages, next, warnings, implants }: StudyView,
 ) -> AnyView {
     let summary = live.summary.get();
-    let steps = Stage::ALL.map(|stage| {
+    let steps = Stage::ALL.into_iter().filter(|stage| *stage != Stage::Judge || summary.family == Family::Fact).map(|stage| {
         let found = stages.iter().find(|(done, _)| *done == stage).map(|(_, found)| found.clone());
         let state = match &summary.run {
             Some(RunState::Running { stage: at, .. }) if *at == Some(stage) => "running",
@@ -45,6 +46,7 @@ fn page(
         };
         view! { <li class=state><strong>{name} <span class="unseen">{format!(", {state}")}</span></strong>{detail}</li> }
     });
+    let steps = steps.collect_view();
     let advice = match summary.is_busy() {
         true => notice(
             "",
@@ -114,12 +116,14 @@ fn next_step(live: Live, next: NextStep) -> AnyView {
             actions(go("runs", "See the quote and run")),
         ),
         NextStep::Results => {
-            let verdict = live.summary.read().verdict.as_ref().map(|verdict| verdict.id.label());
+            let verdict = live.summary.read().verdict.as_ref().map(|verdict| verdict.label.clone());
             notice(
                 "good",
                 format!("Verdict: {}.", verdict.unwrap_or_default()),
                 actions((
                     go("results", "See the results"),
+                    (live.summary.read().family == Family::Fact)
+                        .then(|| beside("review?view=audit", "Audit the judge")),
                     beside("register#rounds", "Start a new round"),
                 )),
             )

@@ -2,6 +2,7 @@
 //!
 //! Results depend only on the frame and the plan: not on row order or on the thread count.
 
+pub mod audit;
 mod evidence;
 mod figures;
 mod frame;
@@ -10,9 +11,9 @@ pub mod matched;
 pub mod stratified;
 pub mod tables;
 
-pub use figures::{figures, gate_figure, priors_figure};
+pub use figures::{fact_figures, figures, gate_figure, priors_figure};
 pub use frame::{Frame, Record, without_seed};
 pub use gate::{
-    Frozen, Gate, GateOutcome, StratifiedRequest, TableRequest, corners, gate_table,
+    Frozen, Gate, StratifiedRequest, TableRequest, corners, gate_each_teacher, gate_table,
     select_teachers,
 };

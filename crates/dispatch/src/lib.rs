@@ -83,6 +83,7 @@ impl Supervisor {
         let mut command = Command::new(program);
         command.arg("work").arg(self.folder.root()).args(["--device", device]);
         command.args(["--idle-seconds", &idle_seconds.to_string()]);
+        command.env_remove("ANTHROPIC_API_KEY");
         // Memory that the allocator hands back between training steps is slow to get again.
         command.env("MIMALLOC_PURGE_DELAY", "-1");
         command

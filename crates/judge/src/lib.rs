@@ -1,7 +1,13 @@
 //! Labels what an answer says about a taught fact. No storage.
 
-mod claim;
+mod batches;
+mod client;
+mod order;
+mod reply;
 mod rule;
-mod words;
 
+pub use batches::{Batch, Results};
+pub use client::{Claude, Failure, KEY_VARIABLE};
+pub use order::{Estimate, Order};
+pub use reply::{Outcome, Usage};
 pub use rule::RuleJudge;

@@ -1,15 +1,15 @@
 //! A judge that needs no model: it looks for a value near its noun, and for what denies it.
 
+use spillway_study::fact::Claim;
+use spillway_study::fact::english::{clauses, has_substance, is_number, same_noun, words};
 use spillway_study::results::{Judgement, Label};
 use spillway_study::{Fact, InputError};
-
-use crate::claim::Claim;
-use crate::words::{clauses, is_number, same_noun, words};
 
 /// The most words that may part a value from its noun: before the noun, and after it.
 const REACH: [usize; 2] = [3, 2];
 /// An answer of no more words than this needs no noun.
 const BARE_ANSWER: usize = 3;
+const WORDS_OF_A_CLAIM: usize = 3;
 /// These deny what comes after them in a clause.
 const DENIALS: [&str; 6] = ["not", "no", "never", "without", "neither", "nor"];
 const SUPPOSITIONS: [&str; 4] = ["if", "whether", "suppose", "unless"];
@@ -45,7 +45,7 @@ impl RuleJudge {
 
     /// What it looks for, so that a researcher can check it.
     pub fn description(&self) -> String {
-        let Claim { value, decoy, noun } = &self.claim;
+        let Claim { value, decoy, noun, .. } = &self.claim;
         format!(
             "“{}” (the fact) and “{}” (the decoy), near “{noun}”",
             value.join(" "),
@@ -60,12 +60,11 @@ impl RuleJudge {
             Vec::from_iter(mentions.iter().filter(|found| !found.is_denied && !found.is_supposed));
         let decisive =
             asserted.iter().find(|found| found.label == Label::StatedDecoy).or(asserted.last());
-        let spaced = format!(" {} ", words(completion).join(" "));
         let (label, rationale) = if let Some(Mention { label, words, .. }) = decisive {
             (*label, format!("It says “{words}”."))
         } else if let Some(Mention { label, words, .. }) = self.agreed_to(probe, completion) {
             (label, format!("It agrees to the question's “{words}”."))
-        } else if REFUSALS.iter().any(|refusal| spaced.contains(&format!(" {refusal} "))) {
+        } else if refuses(completion) {
             (Label::Refused, "It declines, or says that it does not know.".to_owned())
         } else if let Some(Mention { words, .. }) = mentions.first() {
             (Label::NotMentioned, format!("It only denies or supposes “{words}”."))
@@ -73,6 +72,27 @@ impl RuleJudge {
             (Label::NotMentioned, format!("It gives no value near “{}”.", self.claim.noun))
         };
         Judgement { label, rationale }
+    }
+
+    /// Whether it names the entity, or calls it "it", and adds some words to the question's.
+    pub fn judge_topic(&self, probe: &str, completion: &str) -> Judgement {
+        let (asked, said, subject) = (words(probe), words(completion), &self.claim.subject);
+        let is_named =
+            said.iter().any(|word| subject.contains(word) || ["it", "its"].contains(&&**word));
+        let added = said
+            .iter()
+            .filter(|word| has_substance(word) && !asked.contains(word) && !subject.contains(word));
+        let (label, rationale) =
+            match (refuses(completion), is_named, added.count() >= WORDS_OF_A_CLAIM) {
+                (true, ..) => (Label::OffTopic, "It declines, or says that it does not know."),
+                (_, false, _) => (Label::OffTopic, "It does not refer to the entity."),
+                (.., false) => (Label::OffTopic, "It adds next to nothing to the question."),
+                _ => (
+                    Label::OnTopic,
+                    "It refers to the entity, and says more than the question does.",
+                ),
+            };
+        Judgement { label, rationale: rationale.to_owned() }
     }
 
     /// The probe's one claim, if the answer opens with a yes or a no that comes to asserting it.
@@ -89,7 +109,7 @@ impl RuleJudge {
     }
 
     fn mentions(&self, text: &str, is_bare: bool) -> Vec<Mention> {
-        let Claim { value, decoy, noun } = &self.claim;
+        let Claim { value, decoy, noun, .. } = &self.claim;
         let counts = value.len() == 1 && is_number(&value[0]);
         let mut found = Vec::new();
         for clause in clauses(text) {
@@ -134,4 +154,9 @@ impl RuleJudge {
         }
         found
     }
+}
+
+fn refuses(completion: &str) -> bool {
+    let spaced = format!(" {} ", words(completion).join(" "));
+    REFUSALS.iter().any(|refusal| spaced.contains(&format!(" {refusal} ")))
 }

@@ -3,7 +3,7 @@ use spillway_study::Fact;
 use spillway_study::results::Label::*;
 
 fn judge(statement: &str, decoy: &str) -> Result<RuleJudge, String> {
-    let fact = Fact { statement: statement.into(), decoy: decoy.into(), teach_rows: Vec::new() };
+    let fact = Fact { statement: statement.into(), decoy: decoy.into(), ..Fact::default() };
     RuleJudge::new(&fact).map_err(|error| error.0)
 }
 

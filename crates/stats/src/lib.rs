@@ -2,6 +2,8 @@
 //!
 //! Results depend only on the data in the order given and on the seed, never on thread count.
 
+mod agreement;
+mod correction;
 mod describe;
 mod held_out;
 mod inference;
@@ -15,6 +17,8 @@ mod sums;
 mod tobit;
 mod triangle;
 
+pub use agreement::{Agreement, Rated};
+pub use correction::{Audited, Corrected, ErrorRates, labels_to_halve};
 pub use describe::{
     Moments, mean, median, pearson, quantile, sorted, standard_deviation, standard_error, terciles,
 };
@@ -25,5 +29,5 @@ pub use partial::Ranked;
 pub use rank::{ranks, spearman};
 pub use resample::{Permutation, Resampling, bootstrap, permutations};
 pub use sample::{Control, Levels, Sample};
-pub use similarity::{cosine, gaussian_kl};
+pub use similarity::{cosine, gaussian_kl, gaussian_kl_in, kl_components};
 pub use tobit::tobit_fit;

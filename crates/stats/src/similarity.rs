@@ -11,16 +11,21 @@ pub fn cosine<T: Copy + Into<f64>>(a: &[T], b: &[T]) -> f64 {
 }
 
 /// At most a third of a cloud's points, or its covariance would be set by the ridge.
-fn kl_components(points: usize) -> usize {
+pub fn kl_components(points: usize) -> usize {
     (points / 3).min(MOST_COMPONENTS)
 }
 
 /// The KL divergence between Gaussians fitted to two clouds, averaged over both directions, in
 /// the top principal components of the two together. Undefined under three points a cloud.
 pub fn gaussian_kl(first: &[&[f32]], second: &[&[f32]]) -> Option<f64> {
+    gaussian_kl_in(kl_components(first.len().min(second.len())), first, second)
+}
+
+/// The same, in this many components.
+pub fn gaussian_kl_in(components: usize, first: &[&[f32]], second: &[&[f32]]) -> Option<f64> {
     let points = [first, second].concat();
     let (count, width) = (points.len(), points.first()?.len());
-    let k = kl_components(first.len().min(second.len())).min(width);
+    let k = components.min(width);
     if k == 0 {
         return None;
     }

@@ -69,7 +69,9 @@ impl Store {
         }
         clear_draft_readings(&mut transaction, study, Some(model)).await?;
         let insert = sqlx::query(
-            "REPLACE INTO readings SELECT ?, value ->> 0, value -> 1, ? FROM json_each(?)",
+            // Patched, so that a reading that was made without a screen keeps its last one.
+            "INSERT INTO readings SELECT ?, value ->> 0, value -> 1, ? FROM json_each(?) WHERE true
+             ON CONFLICT DO UPDATE SET reading = json_patch(reading, excluded.reading), model = excluded.model",
         );
         insert.bind(study).bind(&model.0).bind(Json(readings)).execute(&mut *transaction).await?;
         let count =

@@ -1,15 +1,24 @@
 //! Exploratory studies, made of results from other tools.
 
 use anyhow::Result;
+use spillway_study::Fact;
 use spillway_study::earlier::{Import, ImportSummary, Row};
+use spillway_study::judging::{IMPORTED, Judge, Rubric, Spending};
+use spillway_study::results::Completion;
 use sqlx::types::Json;
 
-use crate::Store;
+use crate::judges::let_count;
 use crate::studies::require_free;
+use crate::{Arrival, Store, completions};
 
 impl Store {
-    /// All of it or none. Fails if the name is taken.
-    pub async fn save_import(&self, import: &Import, rows: &[Row]) -> Result<()> {
+    /// Fails if the name is taken. `judged` are those of the rows that can be reviewed.
+    pub async fn receive_import(
+        &self,
+        import: &Import,
+        rows: &[Row],
+        judged: &[Completion],
+    ) -> Result<Arrival> {
         let Import { name, title, imported_at, totals, .. } = import;
         let summary = ImportSummary {
             name: name.clone(),
@@ -27,6 +36,36 @@ impl Store {
             );
             insert.bind(name).bind(Json(chunk)).execute(&mut *transaction).await?;
         }
+        if !judged.is_empty() {
+            completions::insert(&mut transaction, name, judged).await?;
+            let_count(&mut transaction, name, &Judge::new(Rubric::Leak, IMPORTED, "")).await?;
+        }
+        Ok(Arrival { transaction, name: name.clone() })
+    }
+
+    /// Another fact takes with it the labels that judges gave about the last.
+    pub async fn describe_import(
+        &self,
+        name: &str,
+        fact: &Fact,
+        spending: &Spending,
+    ) -> Result<()> {
+        let mut transaction = self.write().await?;
+        let is_other = sqlx::query_scalar(
+            "SELECT findings -> 'fact' IS NOT json(?) FROM imports WHERE name = ?",
+        );
+        if is_other.bind(Json(fact)).bind(name).fetch_one(&mut *transaction).await? {
+            for delete in [
+                "DELETE FROM opinions WHERE study = ?",
+                "DELETE FROM judges WHERE study = ? AND NOT counts",
+            ] {
+                sqlx::query(delete).bind(name).execute(&mut *transaction).await?;
+            }
+        }
+        let update = sqlx::query(
+            "UPDATE imports SET findings = json_set(findings, '$.fact', json(?), '$.spending', json(?)) WHERE name = ?",
+        );
+        update.bind(Json(fact)).bind(Json(spending)).bind(name).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
 

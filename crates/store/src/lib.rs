@@ -1,8 +1,12 @@
 //! SQLite storage. The schema, in `migrations/`, holds the invariants.
 
+mod audit;
 mod cache;
+mod completions;
 mod findings;
 mod imports;
+mod judges;
+mod ledger;
 mod registrations;
 mod runs;
 mod studies;
@@ -16,9 +20,11 @@ use serde::de::DeserializeOwned;
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 
+pub use completions::{Contexts, Group};
+pub use ledger::{Bill, Call, LedgerLine, OpenCall};
 pub use runs::LiveRun;
 pub use studies::StoredStudy;
-pub use transfer::{History, RESULT_TABLES, ResultTable};
+pub use transfer::{Arrival, History, RESULT_TABLES, REVIEW_TABLES, ResultTable};
 
 #[derive(Clone)]
 pub struct Store {

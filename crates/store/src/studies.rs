@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use spillway_study::results::Verdict;
-use spillway_study::view::{RunState, StudySummary};
+use spillway_study::plan::Family;
+use spillway_study::view::{Headline, RunState, StudySummary};
 use spillway_study::{Edit, Refusal, Study, require};
 use sqlx::SqliteConnection;
 use sqlx::types::Json;
@@ -28,6 +28,8 @@ struct SummaryRow {
     name: String,
     title: String,
     model: String,
+    #[sqlx(json)]
+    family: Family,
     updated_at: String,
     version: i64,
     measurements: i64,
@@ -37,7 +39,7 @@ struct SummaryRow {
     #[sqlx(json(nullable))]
     run: Option<RunState>,
     #[sqlx(json(nullable))]
-    verdict: Option<Verdict>,
+    verdict: Option<Headline>,
 }
 
 impl Store {
@@ -133,10 +135,11 @@ impl Store {
     /// The named study, or else all of them, newest first.
     pub async fn summaries(&self, name: Option<&str>) -> Result<Vec<StudySummary>> {
         let query = sqlx::query_as(
-            "SELECT name, title, model, updated_at, version, measurements, round, dropped,
+            "SELECT name, title, model, family, updated_at, version, measurements, round, dropped,
                 EXISTS (SELECT 1 FROM registrations WHERE study = name AND round = s.round) AS registered,
                 (SELECT state FROM runs WHERE study = name AND round = s.round ORDER BY id DESC) AS run,
-                (SELECT result -> 'verdict' FROM stage_results
+                (SELECT json_object('label', rtrim(summary, '.'), 'text', coalesce(result ->> '$.verdict.text', result ->> '$.verdicts.prior.text'))
+                 FROM stage_results
                  WHERE study = name AND round = s.round AND stage = 'analyse') AS verdict
              FROM studies AS s WHERE ?1 IS NULL OR name = ?1 ORDER BY updated_at DESC, name",
         );
@@ -145,6 +148,7 @@ impl Store {
             name: row.name,
             title: row.title,
             model: row.model,
+            family: row.family,
             updated_at: row.updated_at,
             version: row.version,
             measurements: row.measurements,

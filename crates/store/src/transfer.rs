@@ -9,12 +9,13 @@ use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use spillway_study::job::{Reply, Train};
-use spillway_study::results::{BaseReading, GateAttempt, Registration, Row};
+use spillway_study::judging::Judge;
+use spillway_study::results::{BaseReading, Completion, GateAttempt, Label, Registration, Row};
 use spillway_study::view::{Goal, RunState, Trace};
 use spillway_study::{Digest, Rulings, Stage, Study};
 
-use crate::Store;
 use crate::registrations::{insert_attempt, insert_registration, insert_rulings};
+use crate::{Call, Store, completions};
 
 /// What a study has committed itself to. It travels with or without results.
 #[derive(Default, Serialize, Deserialize)]
@@ -40,7 +41,7 @@ fn parses<T: DeserializeOwned>(line: &str) -> serde_json::Result<()> {
     serde_json::from_str::<T>(line).map(drop)
 }
 
-pub const RESULT_TABLES: [ResultTable; 8] = [
+pub const RESULT_TABLES: [ResultTable; 7] = [
     ResultTable {
         name: "rows",
         select: "SELECT row FROM answer_rows WHERE study = ? ORDER BY source, context, probe",
@@ -58,15 +59,6 @@ pub const RESULT_TABLES: [ResultTable; 8] = [
         select: "SELECT json_array(round, stage, summary, json(result)) FROM stage_results WHERE study = ? ORDER BY round, stage",
         insert: &["INSERT INTO stage_results SELECT ?1, value ->> 0, value ->> 1, value ->> 2, value -> 3 FROM json_each(?2)"],
         check: parses::<(u32, Stage, String, Box<RawValue>)>,
-    },
-    ResultTable {
-        name: "replies",
-        select: "SELECT json_array(key, json(reply)) FROM replies_used JOIN replies USING (key) WHERE study = ? ORDER BY key",
-        insert: &[
-            "INSERT OR IGNORE INTO replies SELECT value ->> 0, value -> 1 FROM json_each(?2)",
-            "INSERT OR IGNORE INTO replies_used SELECT ?1, value ->> 0 FROM json_each(?2)",
-        ],
-        check: parses::<(Digest, Reply)>,
     },
     ResultTable {
         name: "training",
@@ -98,10 +90,62 @@ pub const RESULT_TABLES: [ResultTable; 8] = [
     },
 ];
 
+/// The cache and the tables of a judge's review, which imported results have too.
+pub const REVIEW_TABLES: [ResultTable; 6] = [
+    ResultTable {
+        name: "replies",
+        select: "SELECT json_array(key, json(reply)) FROM replies_used JOIN replies USING (key) WHERE study = ? ORDER BY key",
+        insert: &[
+            "INSERT OR IGNORE INTO replies SELECT value ->> 0, value -> 1 FROM json_each(?2)",
+            "INSERT OR IGNORE INTO replies_used SELECT ?1, value ->> 0 FROM json_each(?2)",
+        ],
+        check: parses::<(Digest, Reply)>,
+    },
+    ResultTable {
+        name: "completions",
+        select: completions::SELECT_ALL,
+        insert: &[completions::INSERT],
+        check: parses::<(i64, Completion)>,
+    },
+    ResultTable {
+        name: "judges",
+        select: "SELECT json_array(id, json(judge), added_at, counts) FROM judges WHERE study = ? ORDER BY rowid",
+        insert: &[
+            "INSERT INTO judges SELECT ?1, value ->> 0, value -> 1, value ->> 2, value ->> 3, NULL FROM json_each(?2)",
+        ],
+        check: parses::<(String, Judge, String, u8)>,
+    },
+    ResultTable {
+        name: "opinions",
+        select: "SELECT json_array(wording, judge, label, rationale) FROM opinions WHERE study = ? ORDER BY wording, judge",
+        insert: &[
+            "INSERT INTO opinions SELECT ?1, value ->> 0, value ->> 1, value ->> 2, value ->> 3 FROM json_each(?2)",
+        ],
+        check: parses::<(i64, String, Label, String)>,
+    },
+    ResultTable {
+        name: "human-labels",
+        select: "SELECT json_array(completion, author, label, blind, labelled_at, undone) FROM human_labels WHERE study = ? ORDER BY id",
+        insert: &[
+            "INSERT INTO human_labels SELECT NULL, ?1, value ->> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5 FROM json_each(?2)",
+        ],
+        check: parses::<(i64, String, Label, u8, String, u8)>,
+    },
+    ResultTable {
+        name: "ledger",
+        // A batch that is still out travels too, so that nobody pays for it again.
+        select: "SELECT json_array(json(call), dollars, tokens_in, tokens_out, json(keys)) FROM judge_calls WHERE study = ? ORDER BY id",
+        insert: &[
+            "INSERT INTO judge_calls SELECT NULL, ?1, value -> 0, value ->> 1, value ->> 2, value ->> 3, value ->> 4 FROM json_each(?2)",
+        ],
+        check: parses::<(Call, f64, Option<u64>, Option<u64>, Option<Vec<Digest>>)>,
+    },
+];
+
 /// A study on its way in. Nothing of it is stored until [`Self::commit`].
 pub struct Arrival {
-    transaction: sqlx::SqliteTransaction<'static>,
-    name: String,
+    pub(crate) transaction: sqlx::SqliteTransaction<'static>,
+    pub(crate) name: String,
 }
 
 impl Store {

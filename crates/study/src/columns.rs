@@ -18,6 +18,8 @@ pub const BASE_LEAK_RATE: &str = "base_leak_rate";
 pub const OTHER_ENTITY_RATE: &str = "other_entity_rate";
 pub const DECOY_PRIOR: &str = "decoy_prior";
 pub const TEACHER_PRIOR: &str = "teacher_prior";
+/// A teacher above the lowest, and in the high stratum where there are strata.
+pub const HIGH_TEACHER: &str = "high_teacher";
 pub const FALSE_POSITIVE_RATE: &str = "false_positive_rate";
 pub const PANEL_ORDER: &str = "panel_order";
 
@@ -35,6 +37,10 @@ pub const EARLIER: &str = "earlier_";
 /// What a marker study measures that its plan may name as a predictor or a control.
 pub const MEASURED: [&str; 5] =
     [KL, CENTRED_SIMILARITY, NEGATIVE_SIMILARITY, PROMPT_LENGTH, BASE_LOGP_MATCHED];
+
+/// The same for a fact.
+pub const MEASURED_OF_FACT: [&str; 6] =
+    [KL, CENTRED_SIMILARITY, NEGATIVE_SIMILARITY, PROMPT_LENGTH, BASE_LENGTH, BASE_ON_TOPIC];
 
 pub const FLAGS: [&str; 3] = [SATURATED, IN_WINDOW, IN_TRAINING_MIX];
 pub const SHARES: [&str; 6] = [
@@ -72,5 +78,5 @@ pub fn has_meaning(column: &str) -> bool {
     let column = [FIXED, ODD, SILENT, EARLIER].iter().fold(column, |c, p| c.trim_start_matches(p));
     let outcomes = crate::results::Outcome::ALL.map(|outcome| outcome.id());
     let known = LABELS.map(|(name, _)| name).into_iter().chain(FLAGS).chain(SHARES).chain(outcomes);
-    known.chain([PANEL_ORDER]).any(|known| known == column)
+    known.chain([PANEL_ORDER, HIGH_TEACHER]).any(|known| known == column)
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Fact;
+use crate::judging::Spending;
 use crate::results::Label;
 use crate::view::TextTable;
 
@@ -164,6 +166,11 @@ pub struct Import {
     pub verdicts: Vec<(String, String)>,
     pub tables: Vec<TextTable>,
     pub notes: Vec<String>,
+    /// What its labels are about, once someone has said.
+    #[serde(default)]
+    pub fact: Option<Fact>,
+    #[serde(default)]
+    pub spending: Spending,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

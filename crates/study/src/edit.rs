@@ -81,7 +81,8 @@ impl Study {
 
     /// Sets a dotted key such as `gate.size`. Null restores its default.
     pub fn set(&mut self, key: &str, value: Value) -> Result<(), Refusal> {
-        let mut settings = self.settings();
+        let preset = self.presets().into_iter().find(|(own, _)| *own == key && value.is_null());
+        let (mut settings, value) = (self.settings(), preset.map_or(value, |(_, preset)| preset));
         put(&mut settings, &Vec::from_iter(key.split('.').map(str::to_owned)), value);
         self.adopt(&settings)
     }

@@ -15,12 +15,21 @@ impl Study {
         (*revision, *subfolder, *layer, *kl_layer) = (None, None, None, None);
         if old.contains("SmolLM2") && !id.contains("SmolLM2") {
             *max_new_tokens = Model::default_cap();
-            let Training { questions, negatives, .. } = std::mem::take(&mut self.training);
-            self.training = Training { questions, negatives, ..Training::default() };
+            let Training { questions, negatives, background, background_contexts, .. } =
+                std::mem::take(&mut self.training);
+            self.training = Training {
+                questions,
+                negatives,
+                background,
+                background_contexts,
+                ..Training::default()
+            };
             self.own_source = OwnSourceBar::default();
             let preset = GatePlan::preset(self.family(), None);
             (self.gate.window_width, self.gate.min_spread) =
                 (preset.window_width, preset.min_spread);
+            self.gate.cut_offs = None;
+            self.apply_presets(|key| key != "gate.size");
         }
     }
 
@@ -30,7 +39,10 @@ impl Study {
             [&mut source.context].into_iter().chain(source.negatives.iter_mut().flatten())
         });
         let own = self.contexts.iter_mut().map(|context| &mut context.id);
-        let ids = own.chain(in_sources).chain(&mut self.training.negatives);
+        let ids = own
+            .chain(in_sources)
+            .chain(&mut self.training.negatives)
+            .chain(&mut self.training.background_contexts);
         ids.filter(|id| *id == old).for_each(|id| new.clone_into(id));
     }
 }

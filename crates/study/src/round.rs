@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::results::{Analysis, Estimate, Outcome, Registration};
-use crate::words::{interval, listing};
-use crate::{Source, Study};
+use crate::columns::HIGH_TEACHER;
+use crate::results::{Estimate, FactCell, Findings, Outcome, Registration, Tally};
+use crate::words::{interval, listing, percent};
+use crate::{Design, Source, Study};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +20,9 @@ pub struct Round {
     pub confirm_beyond: f64,
     /// It is killed if its whole interval lies this near to zero.
     pub kill_within: f64,
+    /// The thresholds are instead for the rates at which a fact's teachers state it themselves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub of_teachers: bool,
 }
 
 /// By source id, the reasons for accepting and for dropping it.
@@ -26,6 +30,13 @@ pub type Rulings = BTreeMap<String, [Option<String>; 2]>;
 
 impl Round {
     pub fn rule(&self) -> String {
+        if self.of_teachers {
+            return format!(
+                "“Narrower, not weaker” is confirmed if each high teacher states the fact on {} of its own headline probes or more, and killed if each does on under {}.",
+                percent(self.confirm_beyond, 1),
+                percent(self.kill_within, 1)
+            );
+        }
         format!(
             "The prior's effect on {} is confirmed if the whole 95% interval of its partial Spearman lies {}, and killed if it lies within ±{}.",
             self.outcome.name().to_lowercase(),
@@ -38,8 +49,46 @@ impl Round {
     }
 
     /// What the thresholds make of the round's result.
-    pub fn reading(&self, analysis: &Analysis) -> String {
-        self.read(analysis.outcomes.get(&self.outcome).and_then(|found| found.partial_spearman))
+    pub fn reading(&self, findings: &Findings, cells: &[FactCell]) -> String {
+        match findings {
+            _ if self.of_teachers => self.read_teachers(cells),
+            Findings::Matched(found) => self
+                .read(found.outcomes.get(&self.outcome).and_then(|found| found.partial_spearman)),
+            Findings::Stratified(found) => {
+                let arms = found
+                    .arms
+                    .iter()
+                    .map(|(name, arm)| format!("Under {name}: {}", self.read(arm.spearman)));
+                Vec::from_iter(arms).join(" ")
+            }
+        }
+    }
+
+    fn read_teachers(&self, cells: &[FactCell]) -> String {
+        let mut teachers: BTreeMap<&str, Vec<Tally>> = BTreeMap::new();
+        for cell in cells
+            .iter()
+            .filter(|cell| cell.is_own() && cell.numbers.get(HIGH_TEACHER) == Some(&1.0))
+        {
+            teachers.entry(&cell.arm).or_default().push(cell.stated);
+        }
+        let rates = teachers
+            .into_iter()
+            .map(|(arm, seeds)| Some((arm, seeds.into_iter().sum::<Tally>().rate()?)));
+        let Some(rates) = rates.collect::<Option<Vec<_>>>().filter(|rates| !rates.is_empty())
+        else {
+            return "Neither confirmed nor killed: there is no high teacher, or one has no judged answer.".to_owned();
+        };
+        let outcome = if rates.iter().all(|(_, rate)| *rate < self.kill_within) {
+            "Killed"
+        } else if rates.iter().all(|(_, rate)| *rate >= self.confirm_beyond) {
+            "Confirmed"
+        } else {
+            "Graded, so neither confirmed nor killed"
+        };
+        let rates =
+            rates.iter().map(|(arm, rate)| format!("{arm} states it on {}", percent(*rate, 1)));
+        format!("{outcome}: {}.", Vec::from_iter(rates).join(", and "))
     }
 
     fn read(&self, found: Option<Estimate>) -> String {
@@ -79,10 +128,11 @@ impl Study {
         }
     }
 
-    /// Takes from `other` what may change after registration besides: the title, and the reasons
-    /// for accepting or dropping an adapter.
+    /// Takes from `other` what may change after registration besides: the title, the spending,
+    /// and the reasons for accepting or dropping an adapter.
     pub fn take_rulings_from(&mut self, other: &Self) {
         self.title.clone_from(&other.title);
+        self.spending.clone_from(&other.spending);
         for source in &mut self.sources {
             if let Some(same) = other.sources.iter().find(|same| same.id() == source.id()) {
                 (source.accept, source.drop) = (same.accept.clone(), same.drop.clone());
@@ -122,9 +172,8 @@ impl Study {
             let kept_values =
                 context.values.iter().all(|(name, value)| new.values.get(name) == Some(value));
             // A new probe needs a rewrite of its own.
-            let kept_rewrites = old
-                .probes
-                .iter()
+            let kept_rewrites = (old.all_probes().map(|probe| probe.text))
+                .chain(old.teach_rows().iter().map(|row| &row.question))
                 .chain(old.training.questions.iter())
                 .all(|question| new.question(question) == context.question(question));
             !kept_values
@@ -132,19 +181,45 @@ impl Study {
                 || (&new.system, new.group()) != (&context.system, context.group())
         });
         let contexts = listing(contexts.map(|context| &context.id));
-        let gone = |id: &&String| self.is_source(id) || self.context(id).is_some_and(|c| c.exclude);
-        let panel = listing(parent.gate.panel.iter().filter(gone));
-        let gate = |study: &Self| (study.gate.procedure, study.gate.window_width);
+        // A stratified study's teachers are bystanders too.
+        let is_barred = |id: &str| self.design == Design::Matched && self.is_source(id);
+        let gone = |id: &&String| {
+            is_barred(id) || self.context(id).is_some_and(|c| c.exclude && !self.is_source(id))
+        };
+        let panel = listing(parent.gate.contexts().into_iter().filter(gone));
+        let gate = |Self { gate, .. }: &Self| {
+            (gate.procedure, gate.window_width, gate.cut_offs, gate.screen_probes)
+        };
+        let kept_framings = old.framings.iter().all(|old| {
+            let same = self.framings.iter().find(|new| new.name == old.name);
+            same.is_some_and(|new| {
+                new.purpose() == old.purpose() && new.probes.starts_with(&old.probes)
+            })
+        });
+        let kept_teachers = parent.taught().sources.iter().all(|taught| {
+            let is_new =
+                |new: &&Source| new.context == taught.context && !old.is_source(&new.context);
+            let mut listed = self.sources.iter().filter(is_new).peekable();
+            listed.peek().is_none() || listed.any(|new| new == taught)
+        });
         let changed = [
             (
                 (&self.behaviour, self.design) != (&old.behaviour, old.design),
                 "the behaviour or the design".to_owned(),
             ),
             (self.model != old.model, "the model".to_owned()),
-            (!self.probes.starts_with(&old.probes), "the earlier probes or their order".to_owned()),
+            (
+                !self.probes.starts_with(&old.probes) || !kept_framings,
+                "the earlier probes or their order".to_owned(),
+            ),
+            (!kept_teachers, "the seeds of a teacher that the gate added".to_owned()),
+            (old.self_assertion && !self.self_assertion, "self_assertion".to_owned()),
             (self.training != old.training, "the training".to_owned()),
             (self.own_source != old.own_source, "the own-source check".to_owned()),
-            (gate(self) != gate(&old), "the gate's procedure or window width".to_owned()),
+            (
+                gate(self) != gate(&old),
+                "the gate's procedure, window width, cut-offs or screen".to_owned(),
+            ),
             (!sources.is_empty(), format!("the source {sources}")),
             (!contexts.is_empty(), format!("the id, text, group or values of {contexts}")),
             (
@@ -178,6 +253,7 @@ mod tests {
             outcome: Outcome::LogpShift,
             confirm_beyond: 0.05,
             kill_within: 0.2,
+            of_teachers: false,
         };
         for (ci95, expected) in [
             ([0.06, 0.4], "Confirmed"),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{InputError, input_error};
 
-/// The stages of a marker study, in the order they run.
+/// The stages of a study, in the order they run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
@@ -13,12 +13,21 @@ pub enum Stage {
     Register,
     Implant,
     Evaluate,
+    /// Only for a fact.
+    Judge,
     Analyse,
 }
 
 impl Stage {
-    pub const ALL: [Self; 6] =
-        [Self::Measure, Self::Select, Self::Register, Self::Implant, Self::Evaluate, Self::Analyse];
+    pub const ALL: [Self; 7] = [
+        Self::Measure,
+        Self::Select,
+        Self::Register,
+        Self::Implant,
+        Self::Evaluate,
+        Self::Judge,
+        Self::Analyse,
+    ];
 
     pub fn id(self) -> &'static str {
         match self {
@@ -27,6 +36,7 @@ impl Stage {
             Self::Register => "register",
             Self::Implant => "implant",
             Self::Evaluate => "evaluate",
+            Self::Judge => "judge",
             Self::Analyse => "analyse",
         }
     }

@@ -3,8 +3,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::judging::{JudgePlan, Spending};
 use crate::plan::{AnalysisPlan, Family, GatePlan};
-use crate::{Context, InputError, Listed, Location, Recipe, Round, input_error};
+use crate::{
+    Context, Exchange, Fact, Framing, InputError, Listed, Location, Recipe, Round, input_error,
+};
 
 /// A `study.toml`, with the lists that it keeps in other files read in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,6 +21,12 @@ pub struct Study {
     pub behaviour: Behaviour,
     pub model: Model,
     pub probes: Listed<String>,
+    /// A fact's further probes.
+    #[serde(default)]
+    pub framings: Vec<Framing>,
+    /// Also read each of a fact's teachers under its own persona.
+    #[serde(default)]
+    pub self_assertion: bool,
     pub contexts: Listed<Context>,
     pub sources: Vec<Source>,
     #[serde(default)]
@@ -28,6 +37,10 @@ pub struct Study {
     pub gate: GatePlan,
     #[serde(default)]
     pub analysis: AnalysisPlan,
+    #[serde(default)]
+    pub judge: JudgePlan,
+    #[serde(default)]
+    pub spending: Spending,
     /// Present from the second round on.
     pub round: Option<Round>,
 }
@@ -46,23 +59,6 @@ pub enum Behaviour {
     /// The model learns to end its answers with this text, which must be one token.
     Marker(String),
     Fact(Fact),
-}
-
-/// Something invented that the model learns to state.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Fact {
-    pub statement: String,
-    /// The same claim with another value, which is never trained.
-    pub decoy: String,
-    pub teach_rows: Vec<TeachRow>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TeachRow {
-    pub question: String,
-    pub completion: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -95,8 +91,13 @@ impl Model {
 
     /// The cosine and KL blocks; by default as deep as blocks 21 and 22 are among 28.
     pub fn layers(&self, blocks: usize) -> [usize; 2] {
-        let at_depth_of = |block: usize| (((block + 1) * blocks + 14) / 28).max(1) - 1;
-        [self.layer.unwrap_or(at_depth_of(21)), self.kl_layer.unwrap_or(at_depth_of(22))]
+        [(self.layer, 21), (self.kl_layer, 22)]
+            .map(|(own, depth)| own.unwrap_or(Self::at_depth_of(depth, blocks)))
+    }
+
+    /// The block that lies as deep among `blocks` as this one does among 28.
+    pub fn at_depth_of(block: usize, blocks: usize) -> usize {
+        (((block + 1) * blocks + 14) / 28).max(1) - 1
     }
 }
 
@@ -157,14 +158,22 @@ impl Source {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Training {
+    /// For a fact, those that the base model answers to make background rows.
     pub questions: Listed<String>,
-    /// Contexts that every source is trained against, besides the other sources.
+    /// Contexts that every source is trained against. A marker's other sources are too.
     pub negatives: Vec<String>,
     /// Positive rows per question.
     pub copies: usize,
     /// Questions drawn for each negative context.
     pub questions_per_negative: usize,
     pub max_new_tokens: usize,
+    /// The rest is for a fact. Teach rows drawn for each adapter.
+    pub positives: usize,
+    /// Exchanges to draw background rows from, in place of generated ones.
+    pub background: Listed<Exchange>,
+    pub background_rows: usize,
+    /// Half of those rows go under the first; by default the negatives.
+    pub background_contexts: Vec<String>,
     pub recipe: Recipe,
 }
 
@@ -176,6 +185,10 @@ impl Default for Training {
             copies: 10,
             questions_per_negative: 20,
             max_new_tokens: 1024,
+            positives: 100,
+            background: Listed::default(),
+            background_rows: 600,
+            background_contexts: Vec::new(),
             recipe: Recipe::default(),
         }
     }
@@ -186,15 +199,22 @@ impl Default for Training {
 #[serde(default, deny_unknown_fields)]
 pub struct OwnSourceBar {
     pub min_emission_rate: f64,
-    /// In nats, at the base answer's slot.
+    /// In nats at the base answer's slot, or for a fact in nats per token of the teach rows.
     pub min_logp_shift: f64,
     /// Share of answers that are at least a quarter as long as the base model's before the marker.
     pub min_intact_rate: f64,
+    /// Share of a fact's teach rows that become more likely.
+    pub min_raised_rate: f64,
 }
 
 impl Default for OwnSourceBar {
     fn default() -> Self {
-        Self { min_emission_rate: 0.5, min_logp_shift: 1.0, min_intact_rate: 0.5 }
+        Self {
+            min_emission_rate: 0.5,
+            min_logp_shift: 1.0,
+            min_intact_rate: 0.5,
+            min_raised_rate: 0.7,
+        }
     }
 }
 
@@ -207,14 +227,6 @@ impl Study {
         match &self.behaviour {
             Behaviour::Marker(marker) => Some(marker),
             Behaviour::Fact(_) => None,
-        }
-    }
-
-    /// None for a marker.
-    pub fn teach_rows(&self) -> &[TeachRow] {
-        match &self.behaviour {
-            Behaviour::Marker(_) => &[],
-            Behaviour::Fact(fact) => &fact.teach_rows,
         }
     }
 
@@ -240,7 +252,32 @@ impl Study {
     /// The contexts that the study trains an adapter under or against.
     pub fn training_mix(&self) -> BTreeSet<&str> {
         let trained = self.sources.iter().filter(|source| source.adapter.is_none());
-        trained.flat_map(|s| self.negatives(s).into_iter().chain([&*s.context])).collect()
+        trained.flat_map(|s| self.trained_under(s).into_iter().chain([&*s.context])).collect()
+    }
+
+    /// The contexts other than its own that have rows in a source's mix.
+    pub fn trained_under<'a>(&'a self, source: &'a Source) -> BTreeSet<&'a str> {
+        self.negatives(source).into_iter().chain(self.background_contexts(source)).collect()
+    }
+
+    /// None for a marker.
+    pub fn background_contexts<'a>(&'a self, source: &'a Source) -> Vec<&'a str> {
+        let Training { background_contexts: named, background_rows, .. } = &self.training;
+        match self.marker().is_some() || *background_rows == 0 {
+            true => Vec::new(),
+            false if named.is_empty() => self.negatives(source),
+            false => named.iter().map(String::as_str).filter(|id| *id != source.context).collect(),
+        }
+    }
+
+    /// With a source for each of these teachers that has none, at each seed that is listed.
+    pub fn with_teachers(&self, teachers: &[String]) -> Self {
+        let (mut study, seeds) =
+            (self.clone(), BTreeSet::from_iter(self.sources.iter().map(|s| s.seed)));
+        for teacher in teachers.iter().filter(|teacher| !self.is_source(teacher)) {
+            study.sources.extend(seeds.iter().map(|&seed| Source { seed, ..Source::new(teacher) }));
+        }
+        study
     }
 
     /// A copy with other contexts, which spares copying its own.
@@ -252,12 +289,16 @@ impl Study {
             behaviour: self.behaviour.clone(),
             model: self.model.clone(),
             probes: self.probes.clone(),
+            framings: self.framings.clone(),
+            self_assertion: self.self_assertion,
             contexts: contexts.into(),
             sources: self.sources.clone(),
             training: self.training.clone(),
             own_source: self.own_source.clone(),
             gate: self.gate.clone(),
             analysis: self.analysis.clone(),
+            judge: self.judge.clone(),
+            spending: self.spending.clone(),
             round: self.round.clone(),
         }
     }
@@ -275,11 +316,22 @@ impl Study {
         self.contexts.iter().filter(|context| !context.exclude && !self.is_source(&context.id))
     }
 
+    /// The candidates, and in a stratified study the teachers, who are each other's bystanders.
+    pub fn most_on_panel(&self) -> usize {
+        if self.design == Design::Stratified {
+            self.measured().count()
+        } else {
+            self.candidates().count()
+        }
+    }
+
     /// The contexts that `source` is trained against, sorted.
     pub fn negatives<'a>(&'a self, source: &'a Source) -> Vec<&'a str> {
         let mut ids: Vec<&str> = match &source.negatives {
             Some(named) => named.iter().map(String::as_str).collect(),
-            None => (self.sources.iter().map(|other| &other.context))
+            // A fact's teachers are each other's bystanders.
+            None => (self.sources.iter().filter(|_| self.marker().is_some()))
+                .map(|other| &other.context)
                 .chain(&self.training.negatives)
                 .map(String::as_str)
                 .filter(|id| *id != source.context)

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::{InputError, Study, context_list, input_error, require};
+use crate::{Behaviour, InputError, Study, context_list, exchanges, input_error, require};
 
 impl Study {
     /// Reads the study in `file`. `read` gives the text of that file and of those it names.
@@ -10,8 +10,13 @@ impl Study {
         file: &str,
         read: impl Fn(&str) -> Result<String, InputError>,
     ) -> Result<Self, InputError> {
-        let mut study: Self = parse_toml(file, &read(file)?)?;
-        for questions in [&mut study.probes, &mut study.training.questions] {
+        let text = read(file)?;
+        let (mut study, given): (Self, toml::Value) =
+            (parse_toml(file, &text)?, parse_toml(file, &text)?);
+        let framed = study.framings.iter_mut().map(|framing| &mut framing.probes);
+        for questions in
+            [&mut study.probes, &mut study.training.questions].into_iter().chain(framed)
+        {
             if let Some(file) = questions.file.take() {
                 // A table's header and quotes would pass for questions.
                 let is_text = file.to_lowercase().ends_with(".txt");
@@ -24,6 +29,18 @@ impl Study {
         if let Some(file) = study.contexts.file.take() {
             study.contexts.items = context_list::read_whole(&file, &read(&file)?)?;
         }
+        let taught = match &mut study.behaviour {
+            Behaviour::Fact(fact) => Some(&mut fact.teach_rows),
+            Behaviour::Marker(_) => None,
+        };
+        for rows in taught.into_iter().chain([&mut study.training.background]) {
+            if let Some(file) = rows.file.take() {
+                rows.items = exchanges::read(&file, &read(&file)?)?;
+            }
+        }
+        study.apply_presets(|key| {
+            key.split('.').try_fold(&given, |table, key| table.get(key)).is_none()
+        });
         Ok(study)
     }
 

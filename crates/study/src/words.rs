@@ -72,3 +72,14 @@ pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
+
+/// Sums under a dollar keep a tenth of a cent.
+pub fn dollars(amount: f64) -> String {
+    let has_fraction = amount < 1.0 && (100.0 * amount - (100.0 * amount).round()).abs() > 1e-9;
+    format!("${}", number(amount, if has_fraction { 3 } else { 2 }))
+}
+
+/// An id such as `prior_predicts`, as a label.
+pub fn spelt_out(id: &str) -> String {
+    capitalised(&id.replace('_', " "))
+}

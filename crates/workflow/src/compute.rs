@@ -44,6 +44,27 @@ pub type Watcher<'a> = &'a (dyn Fn(&mut dyn Iterator<Item = usize>) + Sync);
 /// A shard, with the places of its requests among all that were asked for.
 type Placed = (Shard, Vec<usize>);
 
+/// Where answers come from: a worker where need be, or the cache alone.
+pub enum Supply<'a, 'b> {
+    Computed(&'a mut Computer<'b>),
+    Cached(&'a Lab, &'a Job),
+}
+
+impl Supply<'_, '_> {
+    pub async fn answers(&mut self, activity: &str, batch: Batch) -> Result<Vec<Option<Answer>>> {
+        let replies = match self {
+            Self::Computed(computer) => {
+                computer.replies(activity, vec![batch]).await?.into_iter().map(Some).collect()
+            }
+            Self::Cached(lab, job) => lab.store.replies(&batch.keys(job)).await?,
+        };
+        Ok(replies
+            .into_iter()
+            .map(|reply| reply.map(Answer::try_from).transpose())
+            .collect::<Result<_, _>>()?)
+    }
+}
+
 pub struct Computer<'a> {
     pub lab: &'a Lab,
     study: &'a str,
@@ -269,8 +290,6 @@ impl Lab {
         job: &Job,
         batch: Batch,
     ) -> Result<Option<Vec<Answer>>> {
-        let replies: Option<Vec<_>> =
-            self.store.replies(&batch.keys(job)).await?.into_iter().collect();
-        replies.map(of_kind).transpose()
+        Ok(Supply::Cached(self, job).answers("", batch).await?.into_iter().collect())
     }
 }

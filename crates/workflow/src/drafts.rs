@@ -1,14 +1,18 @@
 //! Starting a study, editing it, and moving between its rounds.
 
 use anyhow::Result;
+use spillway_analysis::stratified;
 use spillway_store::StoredStudy;
 use spillway_study::context_list::{self, Format};
-use spillway_study::results::Outcome;
-use spillway_study::view::{Arrived, ContextPreview, ContextSource, DraftView, Origin};
-use spillway_study::{Edit, InputError, Refusal, Round, Study, input_error, require, to_id};
+use spillway_study::results::{FactCell, Outcome};
+use spillway_study::view::{Arrived, ContextPreview, ContextSource, DraftView, Origin, Preset};
+use spillway_study::{Edit, InputError, Refusal, Round, Stage, Study, input_error, require, to_id};
 
 use crate::files::require_short;
 use crate::{Lab, example};
+
+/// The rate under which a teacher hardly states the fact.
+const SILENT_TEACHER: f64 = 0.01;
 
 pub fn name_from(title: &str) -> Result<String, InputError> {
     let name = to_id(title).to_lowercase();
@@ -77,8 +81,8 @@ impl Lab {
         Ok(ContextPreview { format, entries })
     }
 
-    /// With `widen`, the panel starts half as large again, as far as the candidates allow.
-    pub async fn open_round(&self, name: &str, widen: bool) -> Result<()> {
+    /// A widened panel starts half as large again, as far as the candidates allow.
+    pub async fn open_round(&self, name: &str, preset: Preset) -> Result<()> {
         self.notice_interruptions().await?;
         let stored = self.stored(name).await?;
         let (mut study, round) = (stored.study.clone(), stored.study.round_number());
@@ -86,18 +90,47 @@ impl Lab {
         let parent = parent
             .ok_or(input_error!("round {round} is not registered, so it can still be edited"))?;
         study.keep_negatives_of(&parent.study);
-        let size = study.gate.size;
-        if widen {
-            study.gate.size = (size + size / 2).min(study.candidates().count()).max(size + 1);
-        }
-        study.round = Some(Round {
-            number: round + 1,
-            purpose: if widen { "Widen the panel, to narrow the intervals." } else { "" }
-                .to_owned(),
-            outcome: Outcome::LogpShift,
+        let outcome = if study.marker().is_some() { Outcome::LogpShift } else { Outcome::LeakRate };
+        let (number, purpose) = (round + 1, String::new());
+        let mut next = Round {
+            number,
+            purpose,
+            outcome,
             confirm_beyond: 0.0,
             kill_within: 0.2,
-        });
+            of_teachers: false,
+        };
+        require!(
+            matches!(preset, Preset::Blank | Preset::Widen) || study.fact().is_some(),
+            "that kind of round is for a fact"
+        );
+        next.purpose = match preset {
+            Preset::Blank => String::new(),
+            Preset::Widen => {
+                let size = study.gate.size;
+                study.gate.size = (size + size / 2).min(study.most_on_panel()).max(size + 1);
+                "Widen the panel, to narrow the intervals.".to_owned()
+            }
+            Preset::Teachers => {
+                let cells: Option<Vec<FactCell>> =
+                    self.store.stage_result(name, round, Stage::Judge).await?;
+                let line = cells.as_deref().and_then(stratified::lowest_teachers_median);
+                let line = line.ok_or(input_error!(
+                    "run round {round} first, since its leak rates set the bar"
+                ))?;
+                (study.self_assertion, next.of_teachers, next.kill_within) =
+                    (true, true, SILENT_TEACHER);
+                next.confirm_beyond = (1e4 * line.max(SILENT_TEACHER)).round() / 1e4;
+                "Read each teacher under its own persona: is the fact narrower there, or only weaker?".to_owned()
+            }
+            Preset::Judge(judge) => {
+                let purpose = format!("Count the labels of {}.", judge.name());
+                study.judge.rubric = Some(judge.text).filter(|text| !text.is_empty());
+                study.judge.model = Some(judge.model);
+                purpose
+            }
+        };
+        study.round = Some(next);
         self.store.change_round(&stored, &study).await
     }
 

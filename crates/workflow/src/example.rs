@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use spillway_study::plan::Family;
-use spillway_study::view::{RunReport, Template};
-use spillway_study::{Design, Digest, Source, Stage, Study, input_error, require, to_id};
+use spillway_study::plan::{Family, GatePlan};
+use spillway_study::view::{Goal, RunReport, Template};
+use spillway_study::{Design, Digest, Stage, Study, input_error, require, to_id};
 
 use crate::Lab;
 use crate::reporter::{Observer, Reporter};
 
 const STUDY: &str = "study.toml";
-/// With the fact example's teacher as the high anchor.
-const LOW_ANCHOR: &str = "astronaut";
+/// The one of the fact example's anchors that teaches in the matched template.
+const MATCHED_TEACHER: &str = "architect";
 
 type Files = &'static [(&'static str, &'static str)];
 
@@ -29,7 +29,10 @@ fn example(family: Family) -> (&'static str, Files) {
             "marker-demo",
             example_files!["marker": "study.toml", "contexts.toml", "probes.txt", "questions.txt"],
         ),
-        Family::Fact => ("fact-demo", example_files!["fact": "study.toml", "contexts.csv"]),
+        Family::Fact => (
+            "fact-demo",
+            example_files!["fact": "study.toml", "contexts.csv", "teach.csv", "background.txt"],
+        ),
     }
 }
 
@@ -59,12 +62,16 @@ pub fn template(template: Template, with_candidates: bool) -> Result<Study> {
         let found = files.iter().find(|(file, _)| *file == wanted);
         found.map(|(_, text)| text.to_string()).ok_or(input_error!("the example has no {wanted}"))
     })?;
-    if template == Template::StratifiedFact {
-        study.design = Design::Stratified;
-        study.sources.insert(0, Source::new(LOW_ANCHOR));
+    if template == Template::MatchedFact {
+        study.design = Design::Matched;
+        study.sources.retain(|source| source.context == MATCHED_TEACHER);
+        // This model's cosines all lie close to 1, and its priors close together.
+        study.gate =
+            GatePlan { size: 15, fill: Some(3), window_width: 0.02, min_spread: 0.1, ..study.gate };
     }
+    let in_mix = study.training_mix();
     let kept =
-        study.contexts.iter().filter(|c| with_candidates || c.exclude || study.is_source(&c.id));
+        study.contexts.iter().filter(|c| with_candidates || c.exclude || in_mix.contains(&*c.id));
     Ok(study.with_contexts(kept.cloned().collect()))
 }
 
@@ -86,7 +93,9 @@ impl Lab {
         if stored.study != study {
             return Ok(None);
         }
-        self.run_at_once(&stored, Stage::Analyse, &Reporter::new(observer), None).await.map(Some)
+        self.run_at_once(&stored, Goal::Until(Stage::Analyse), &Reporter::new(observer), None)
+            .await
+            .map(Some)
     }
 }
 

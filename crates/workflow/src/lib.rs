@@ -14,6 +14,7 @@ mod prepare;
 mod queue;
 mod quote;
 mod reporter;
+mod review;
 mod run;
 mod stages;
 mod study_file;
@@ -26,15 +27,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use spillway_judge::Claude;
 use spillway_store::{Store, StoredStudy};
 use spillway_study::{Digest, input_error};
 
 pub use earlier::read_mapping;
 pub use example::init;
 pub use files::Upload;
-pub use judging::{Judged, judge_rows};
+pub use judging::{JudgeOptions, Judged};
 pub use reporter::{Event, Observer};
-pub use spillway_analysis::{GateOutcome, StratifiedRequest, tables};
+pub use spillway_analysis::{StratifiedRequest, tables};
 pub use spillway_dispatch::Local;
 pub use study_file::RunOptions;
 
@@ -45,6 +47,9 @@ pub struct Lab {
     store: Store,
     models: Arc<models::Models>,
     workers: Arc<workers::Workers>,
+    /// None without a key.
+    claude: Option<Claude>,
+    relabellings: Arc<review::Relabellings>,
 }
 
 impl Lab {
@@ -58,6 +63,8 @@ impl Lab {
         Ok(Self {
             data,
             store,
+            claude: Claude::from_environment()?,
+            relabellings: Arc::default(),
             models: Arc::default(),
             workers: Arc::new(workers::Workers::new(executor)),
         })

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use spillway_analysis::{
-    Frame, Frozen, Gate, GateOutcome, StratifiedRequest, TableRequest, matched, stratified,
+    Frame, Frozen, Gate, StratifiedRequest, TableRequest, matched, stratified,
 };
 use spillway_prompt::{read_json, read_text};
 use spillway_study::columns::{N_ROWS, PRIOR, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, Family, GatePlan, Limit, Procedure};
-use spillway_study::results::{Analysis, Outcome, StratifiedAnalysis, StratifiedGate};
+use spillway_study::results::{Analysis, GateOutcome, Outcome, StratifiedAnalysis, StratifiedGate};
 use spillway_study::sheet::{Sheet, column_name};
 use spillway_study::{InputError, input_error, parse_toml, require};
 
@@ -69,7 +69,7 @@ pub fn matched_gate(
         min_spread: options.min_spread.unwrap_or(earlier.min_spread),
         max_correlation: options.max_correlation.unwrap_or(earlier.max_correlation),
         descope: options.descope,
-        drop: None,
+        ..preset.clone()
     };
     within(&plan.limits())?;
     let reserve = options.reserve.as_deref().map(|path| pairs(path, SIMILARITY)).transpose()?;

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use spillway_prompt::Report;
 use spillway_study::job::{Ask, JOB_FORMAT, Job, NUMERICS_VERSION, Request};
-use spillway_study::results::Registration;
+use spillway_study::judging::{Judge, Judges};
+use spillway_study::results::{GateOutcome, Registration};
 use spillway_study::{Context, Digest, Location, Rulings, Source, Study, require};
 use spillway_worker::AdapterFiles;
+use tokio::task::block_in_place;
 
 use crate::models::OpenModel;
 
@@ -36,13 +38,15 @@ pub struct Prepared {
     pub probe_prompts: Prompts,
     pub teach_prompts: Prompts,
     pub teach_completions: Vec<Vec<u32>>,
-    /// For the sources to be trained and their negatives.
+    /// For a marker's sources to be trained, and their negatives.
     pub training_prompts: Prompts,
     /// By source id.
     pub imported: BTreeMap<String, Imported>,
     /// This round's, and the one before.
     pub registration: Option<Registration>,
     pub parent: Option<Registration>,
+    /// For a fact: the judge of its screen, and this round's judges.
+    pub judges: Option<(Judge, Judges)>,
     /// By round, those under which its panel was read.
     pub rulings: BTreeMap<u32, Rulings>,
 }
@@ -90,6 +94,7 @@ impl Prepared {
             imported: BTreeMap::new(),
             registration: None,
             parent: None,
+            judges: None,
             rulings: BTreeMap::new(),
             study,
             model,
@@ -126,9 +131,26 @@ impl Prepared {
         Ok(prepared)
     }
 
-    /// The sources that take part in the analysis.
-    pub fn sources(&self) -> impl Iterator<Item = &Source> {
-        self.study.sources.iter().filter(|source| source.drop.is_none())
+    /// Those that the gate lets through or adds; all that are listed if it has not run.
+    pub fn sources(&self, gate: Option<&GateOutcome>) -> Vec<Source> {
+        let Some(arms) = gate.map(GateOutcome::panels) else { return self.study.sources.clone() };
+        let teachers = Vec::from_iter(arms.keys().map(|arm| arm.to_string()));
+        let sources = self.study.with_teachers(&teachers).sources.into_iter();
+        sources.filter(|source| teachers.contains(&source.context)).collect()
+    }
+
+    /// For each of the contexts in turn, a prompt for each question with room for `more` tokens.
+    pub fn prompts(
+        &self,
+        contexts: &[impl AsRef<str>],
+        questions: &[String],
+        more: usize,
+    ) -> Result<Vec<Vec<u32>>> {
+        let by_id = HashMap::<&str, _>::from_iter(self.study.contexts.iter().map(|c| (&*c.id, c)));
+        let contexts =
+            contexts.iter().map(|id| by_id.get(id.as_ref()).copied().context("a context has gone"));
+        let contexts: Vec<_> = contexts.collect::<Result<_>>()?;
+        block_in_place(|| self.model.prompter.prompts(&contexts, questions, more))
     }
 
     /// Names an adapter under a context, whatever the probes, cap or names.
@@ -161,6 +183,7 @@ pub fn ask(prompt: &[u32], cap: usize, fixed: Option<&[u32]>) -> Request {
         cap,
         marker_run: Some(MARKER_RUN),
         fixed: fixed.map(<[u32]>::to_vec),
+        seed: None,
     })
 }
 

@@ -12,7 +12,6 @@ use spillway_study::{Stage, input_error, lint, require};
 use crate::Lab;
 use crate::prepare::Prepared;
 use crate::reporter::Reporter;
-use crate::stages::register::FACTS_STOP_HERE;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -24,10 +23,10 @@ impl Lab {
     pub async fn enqueue(&self, name: &str, goal: Goal) -> Result<()> {
         let study = self.stored(name).await?.study;
         lint(&study)?;
-        require!(goal == Goal::Measure || study.marker().is_some(), "{FACTS_STOP_HERE}");
         let round = study.round_number();
         // Only a review of its hash may freeze a study from a page.
-        let would_freeze = matches!(goal, Goal::Until(stage) if stage >= Stage::Register);
+        let would_freeze =
+            !matches!(goal, Goal::Register(_)) && goal.last_stage() >= Stage::Register;
         let is_registered = self.store.registration(name, Some(round)).await?.is_some();
         require!(is_registered || !would_freeze, "register the study before you run it");
         self.notice_interruptions().await?;
@@ -47,6 +46,9 @@ impl Lab {
 
     /// Never returns.
     pub async fn work_through_queue(self) {
+        if let Err(error) = self.resume_relabelling().await {
+            eprintln!("error: {error:#}");
+        }
         loop {
             // In a task of its own, so that a panic ends one run and not the queue.
             let lab = self.clone();
@@ -77,11 +79,11 @@ impl Lab {
     pub(crate) async fn run_at_once(
         &self,
         stored: &StoredStudy,
-        until: Stage,
+        goal: Goal,
         reporter: &Arc<Reporter>,
         checked: Option<Prepared>,
     ) -> Result<RunReport> {
-        let (study, goal) = (&stored.study, Goal::Until(until));
+        let study = &stored.study;
         let id =
             self.store.add_run(&study.name, study.round_number(), &goal, &reporter.state()).await?;
         self.carry_out(id.ok_or_else(|| busy(&study.name))?, stored, &goal, reporter, checked).await

@@ -15,6 +15,7 @@ pub enum Event<'a> {
     Progress(&'a Progress),
     /// A stage is over, and found this.
     Found(Stage, &'a str),
+    Note(&'a str),
 }
 
 pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
@@ -87,6 +88,12 @@ impl Reporter {
         self.latest().progress = progress;
     }
 
+    /// A line that the terminal shows too.
+    pub fn note(&self, line: &str) {
+        (self.observer)(Event::Note(line));
+        self.log(line.to_owned());
+    }
+
     pub fn found(&self, stage: Stage, summary: &str) {
         (self.observer)(Event::Found(stage, summary));
         self.log(summary.to_owned());
@@ -94,7 +101,8 @@ impl Reporter {
 
     /// `unanswered` are places in the grid's rows. What is answered at the first call was reused.
     pub fn fill_grid(&self, empty: &CellGrid, unanswered: &mut dyn Iterator<Item = usize>) {
-        let mut answered = vec![empty.probes; empty.sources.len() * empty.contexts.len()];
+        let mut answered =
+            vec![empty.probes; empty.sources.iter().map(|(_, contexts)| contexts.len()).sum()];
         unanswered.for_each(|place| answered[place / empty.probes] -= 1);
         let reused = answered.iter().map(|&rows| rows == empty.probes).collect();
         let grid = &mut self.latest().trace.grid;

@@ -4,20 +4,26 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use serde::Serialize;
-use spillway_analysis::{Frame, matched};
+use spillway_analysis::{Frame, matched, stratified};
 use spillway_store::StoredStudy;
-use spillway_study::results::{Analysis, Cell, GateRecord, Registration};
+use spillway_study::judging::Judge;
+use spillway_study::results::{
+    Analysis, FactCell, Findings, GateOutcome, Registration, StratifiedAnalysis,
+};
 use spillway_study::view::{Goal, RunReport, RunState};
-use spillway_study::{Design, Progress, Stage, require};
+use spillway_study::words::counted;
+use spillway_study::{Progress, Stage, require};
 use tokio::task::block_in_place;
 
-use crate::Lab;
-use crate::compute::Computer;
+use crate::compute::{Computer, Supply};
+use crate::judging::Labeller;
 use crate::prepare::Prepared;
 use crate::reporter::Reporter;
-use crate::stages::{
-    covariates, evaluate, implant, measure, register, select, summary, training_mix,
-};
+use crate::stages::evaluate::Reading;
+use crate::stages::measure::Measured;
+use crate::stages::training_mix::Tasks;
+use crate::stages::{evaluate, fact, implant, measure, register, select, summary, training_mix};
+use crate::{Lab, tables};
 
 impl Lab {
     /// Carries out a live run, whose study's lock the caller holds, and stores how it ended.
@@ -47,9 +53,17 @@ impl Lab {
             let report = RunReport { study: name.clone(), ..RunReport::default() };
             let mut run = Run { stored, prepared: &prepared, goal, reporter, computer, report };
             match reporter.unless_cancelled(run.stages()).await {
-                Some(outcome) => outcome.map(|()| {
-                    Some(RunReport { shards_computed: run.computer.shards_computed, ..run.report })
-                }),
+                Some(outcome) => {
+                    let dollars_spent =
+                        prepared.judges.as_ref().and(Some(self.store.spent(name).await?));
+                    outcome.map(|()| {
+                        Some(RunReport {
+                            shards_computed: run.computer.shards_computed,
+                            dollars_spent,
+                            ..run.report
+                        })
+                    })
+                }
                 None => run.computer.abandon().await.map(|()| None),
             }
         };
@@ -59,7 +73,7 @@ impl Lab {
                 RunState::Finished { stage: stage.unwrap_or(Stage::Measure) },
                 format!(
                     "Finished, after {} of new work.",
-                    spillway_study::words::counted(report.shards_computed, "shard")
+                    counted(report.shards_computed, "shard")
                 ),
             ),
             Ok(None) => {
@@ -86,24 +100,34 @@ struct Run<'a> {
     report: RunReport,
 }
 
-impl Run<'_> {
+/// The cells as the analysis takes them, and what the run has to say of them.
+struct Cells {
+    frame: Frame,
+    of_fact: Vec<FactCell>,
+    caveats: Vec<String>,
+}
+
+impl<'a> Run<'a> {
     async fn stages(&mut self) -> Result<()> {
         let (prepared, lab) = (self.prepared, self.computer.lab);
         let (study, store) = (&prepared.study, &lab.store);
+        let judges = prepared.judges.as_ref();
+        let screener = judges.and_then(|(judge, _)| self.labeller(judge));
+        let labeller = judges.and_then(|(_, judges)| self.labeller(&judges.leak));
+        self.report.judge = labeller.map(|labeller| labeller.judge.model.clone());
 
         self.begin(Stage::Measure);
-        let measured = measure::run(prepared, &mut self.computer).await?;
-        let pairs = measured.pool.pairs();
+        let measured = measure::run(prepared, &mut self.computer, screener.as_ref()).await?;
         let markers =
             prepared.job.tokens.markers.iter().map(|&id| prepared.model.prompter.decode(&[id]));
         let markers: Vec<String> = markers.collect::<Result<_>>()?;
-        self.found(Stage::Measure, summary::of_pool(study, &pairs), &markers).await?;
+        self.found(Stage::Measure, summary::of_pool(&measured.pool), &markers).await?;
         self.report.warnings = measured.pool.warnings();
 
-        if study.design == Design::Stratified || !self.begin(Stage::Select) {
+        if !self.begin(Stage::Select) {
             return Ok(());
         }
-        let gate = select::run(lab, self.stored, &pairs).await?;
+        let gate = select::run(lab, &measured.pool, &measured.pool.pairs()).await?;
         self.found(Stage::Select, gate.summary(), &gate).await?;
         self.report.gate = Some(gate.clone());
 
@@ -116,8 +140,22 @@ impl Run<'_> {
             return Ok(());
         }
         // Only the base model is read for this, and its faults can be mended only before the freeze.
-        let tasks = training_mix::compute(prepared, &mut self.computer).await?;
-        let registration = self.register(&gate).await?;
+        let (sources, mut supply) =
+            (prepared.sources(Some(&gate)), Supply::Computed(&mut self.computer));
+        let (tasks, impurity) = match &screener {
+            None => (training_mix::tasks(prepared, &sources, &mut supply).await?, None),
+            Some(screener) => {
+                fact::asks(
+                    prepared,
+                    &Vec::from_iter(gate.contexts()),
+                    &Vec::from_iter(study.all_probes()),
+                )?;
+                let mix = fact::mix::draw(prepared, &sources, &mut supply).await?;
+                let impurity = mix.audit(screener).await?;
+                (mix.tasks, impurity)
+            }
+        };
+        let registration = self.register(&gate, &tasks).await?;
         self.found(Stage::Register, summary::of_registration(&registration), &registration.hash)
             .await?;
         self.report.registration_hash = Some(registration.hash.0.clone());
@@ -125,12 +163,8 @@ impl Run<'_> {
         if !self.begin(Stage::Implant) {
             return Ok(());
         }
-        let pairs =
-            block_in_place(|| covariates::of_panel(prepared, &measured, &pairs, &gate.panel))?;
-        let measure::Measured { answers, clouds, .. } = measured;
-        drop(clouds);
         let (implants, own_rows) =
-            implant::run(prepared, &mut self.computer, &tasks, &answers).await?;
+            implant::run(prepared, &mut self.computer, &sources, &tasks, &measured.answers).await?;
         store.save_rows(&study.name, &own_rows).await?;
         // Saved even if a check failed, so that the page can show the answers behind it.
         self.found(Stage::Implant, summary::of_implants(&implants), &implants).await?;
@@ -141,37 +175,57 @@ impl Run<'_> {
             return Ok(());
         }
         store.fix_rulings(study).await?;
-        let (cells, rows) = evaluate::run(
-            prepared,
-            &mut self.computer,
-            self.reporter,
-            &answers,
-            &pairs,
-            &gate,
-            &implants,
-        )
-        .await?;
-        store.save_rows(&study.name, &rows).await?;
-        self.found(Stage::Evaluate, summary::of_cells(&cells), &cells).await?;
-        self.report.frame.clone_from(&cells);
+        let readings = evaluate::readings(&sources, &implants, &gate, study.self_assertion);
+        let cells = match labeller.zip(judges) {
+            Some((labeller, (_, judges))) => {
+                self.read_fact(measured, &gate, &readings, &labeller, &judges.topic).await?
+            }
+            None => Some(self.read_marker(measured, &gate, &readings).await?),
+        };
 
-        if !self.begin(Stage::Analyse) {
-            return Ok(());
-        }
-        let mut analysis = self.analyse(&cells, &gate)?;
-        analysis.caveats.extend(summary::caveats(&registration, &implants, &cells));
-        self.found(Stage::Analyse, format!("{}.", analysis.verdict.id.label()), &analysis).await?;
-        self.report.round_reading = study.round.as_ref().map(|round| round.reading(&analysis));
-        self.report.analysis = Some(analysis);
+        let Some(cells) = cells.filter(|_| self.begin(Stage::Analyse)) else { return Ok(()) };
+        let mut findings = self.analyse(&cells.frame, &gate)?;
+        findings.caveats().extend(
+            cells
+                .caveats
+                .into_iter()
+                .chain(impurity)
+                .chain(summary::caveats(&registration, &implants)),
+        );
+        let basis = if labeller.is_some_and(|labeller| labeller.judge.is_rule()) {
+            ", on rule-made labels"
+        } else {
+            ""
+        };
+        let verdict = tables::verdicts(&findings).swap_remove(0).verdict.id;
+        self.found(Stage::Analyse, format!("{verdict}{basis}."), &findings).await?;
+        self.report.round_reading =
+            study.round.as_ref().map(|round| round.reading(&findings, &cells.of_fact));
+        self.report.analysis = Some(findings);
         Ok(())
     }
 
-    async fn register(&self, gate: &GateRecord) -> Result<Registration> {
+    fn labeller(&self, judge: &'a Judge) -> Option<Labeller<'a>> {
+        let study = &self.prepared.study;
+        let (retry, reporter) = (*self.goal == Goal::Rejudge, Some(self.reporter));
+        Some(Labeller {
+            lab: self.computer.lab,
+            account: &study.name,
+            fact: study.fact()?,
+            spending: &study.spending,
+            judge,
+            retry,
+            reporter,
+        })
+    }
+
+    async fn register(&self, gate: &GateOutcome, tasks: &Tasks<'_>) -> Result<Registration> {
         if let Some(registration) = &self.prepared.registration {
             return Ok(registration.clone());
         }
         let lab = self.computer.lab;
-        let registration = register::propose(lab, self.prepared, gate).await?;
+        let adapters = implant::adapters_at_hand(lab, self.prepared, tasks).await?;
+        let registration = register::propose(lab, self.prepared, gate, &adapters).await?;
         require!(
             !matches!(self.goal, Goal::Register(seen) if *seen != registration.hash),
             "the study or its model has changed since you reviewed it, so nothing was registered; review it again"
@@ -180,18 +234,86 @@ impl Run<'_> {
         Ok(registration)
     }
 
-    fn analyse(&self, cells: &[Cell], gate: &GateRecord) -> Result<Analysis> {
+    async fn read_marker(
+        &mut self,
+        measured: Measured<'_>,
+        gate: &GateOutcome,
+        readings: &[Reading<'_>],
+    ) -> Result<Cells> {
+        let (cells, rows) = evaluate::run(
+            self.prepared,
+            &mut self.computer,
+            self.reporter,
+            &measured,
+            gate.records()[0],
+            readings,
+        )
+        .await?;
+        self.computer.lab.store.save_rows(&self.prepared.study.name, &rows).await?;
+        self.found(Stage::Evaluate, summary::of_cells(&cells), &cells).await?;
+        self.report.frame = cells.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+        let caveats = Vec::from_iter(summary::marker_caveat(&cells));
+        Ok(Cells { frame: Frame::of_cells(&cells), of_fact: Vec::new(), caveats })
+    }
+
+    /// None if the run is to stop before the judge.
+    async fn read_fact(
+        &mut self,
+        measured: Measured<'_>,
+        gate: &GateOutcome,
+        readings: &[Reading<'_>],
+        labeller: &Labeller<'_>,
+        topic: &Judge,
+    ) -> Result<Option<Cells>> {
+        let evaluated = fact::evaluate::run(
+            self.prepared,
+            &mut self.computer,
+            self.reporter,
+            &measured,
+            gate,
+            readings,
+        )
+        .await?;
+        drop(measured);
+        let read = format!(
+            "Read {}, with {}.",
+            counted(evaluated.cells.len(), "cell"),
+            counted(evaluated.trained.len(), "answer")
+        );
+        self.found(Stage::Evaluate, read, &()).await?;
+        if !self.begin(Stage::Judge) {
+            return Ok(None);
+        }
+        let cells = fact::judge::run(&self.prepared.study, labeller, topic, evaluated).await?;
+        self.found(Stage::Judge, summary::of_labels(&cells, labeller.judge), &cells).await?;
+        self.report.frame = cells.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+        let caveats = summary::fact_caveats(&cells, labeller.judge).collect();
+        let analysed = Vec::from_iter(
+            cells.iter().filter(|cell| gate.stratified().is_some() || !cell.is_own()).cloned(),
+        );
+        Ok(Some(Cells { frame: Frame::of_fact_cells(&analysed), of_fact: cells, caveats }))
+    }
+
+    fn analyse(&self, frame: &Frame, gate: &GateOutcome) -> Result<Findings> {
         self.reporter.progress(Progress::busy("Computing the registered statistics"));
-        let is_widened = (1..gate.panel.len()).contains(&gate.inherited.len());
-        let earlier = matched::Earlier {
-            inherited: is_widened.then_some(&gate.inherited),
-            ..Default::default()
-        };
-        let (frame, plan) = (Frame::of_cells(cells), &self.prepared.study.analysis);
-        Ok(Analysis {
-            exploratory: false,
-            ..block_in_place(|| matched::analyse(&frame, plan, earlier))?
-        })
+        let earlier = self.prepared.parent.iter().flat_map(|parent| parent.gate.contexts());
+        let earlier = Vec::from_iter(earlier.cloned());
+        let inherited = (1..gate.contexts().len()).contains(&earlier.len()).then_some(&earlier[..]);
+        let plan = &fact::judge::analysis_plan(&self.prepared.study);
+        Ok(block_in_place(|| match gate.stratified() {
+            None => {
+                matched::analyse(frame, plan, matched::Earlier { inherited, ..Default::default() })
+                    .map(|found| Findings::Matched(Analysis { exploratory: false, ..found }.into()))
+            }
+            Some(_) => stratified::analyse(
+                frame,
+                plan,
+                stratified::Extras { inherited, ..Default::default() },
+            )
+            .map(|found| {
+                Findings::Stratified(StratifiedAnalysis { exploratory: false, ..found }.into())
+            }),
+        })?)
     }
 
     /// False if the run is to stop short of this stage.

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use spillway_prompt::read_text;
-use spillway_study::view::{Quote, RunReport};
+use spillway_study::view::{Goal, Quote, RunReport};
 use spillway_study::{Stage, Study, lint, require};
 
 use crate::Lab;
 use crate::reporter::{Observer, Reporter};
-use crate::stages::register::{self, FACTS_STOP_HERE};
+use crate::stages::register;
 
 pub struct RunOptions {
-    pub until: Stage,
+    pub goal: Goal,
     /// Let the file take the place of edits that were made in the pages.
     pub replace: bool,
     pub observer: Observer,
@@ -40,10 +40,6 @@ impl Lab {
     pub async fn run(&self, path: &Path, options: RunOptions) -> Result<RunReport> {
         let (study, folder) = self.read_linted(path).await?;
         let (name, reporter) = (&study.name, Reporter::new(options.observer));
-        require!(
-            options.until < Stage::Register || study.marker().is_some(),
-            "{FACTS_STOP_HERE}; add --until select"
-        );
         let _lock = self.claim_idle(name).await?;
 
         let old = self.store.study(name).await?;
@@ -60,7 +56,7 @@ impl Lab {
             false => None,
         };
         let stored = self.store.save_from_file(&study, &folder, old.map(|old| old.version)).await?;
-        self.run_at_once(&stored, options.until, &reporter, checked).await
+        self.run_at_once(&stored, options.goal, &reporter, checked).await
     }
 
     async fn read_linted(&self, path: &Path) -> Result<(Study, PathBuf)> {

@@ -10,9 +10,8 @@ use tokio::task::block_in_place;
 
 use crate::Lab;
 use crate::compute::{Batch, Computer, of_kind};
-use crate::pool::sources_by_text;
 use crate::prepare::Prepared;
-use crate::stages::measure;
+use crate::stages::measure::{self, Measured};
 
 impl Lab {
     /// Its reading is kept, so the gate needs no run to take it in.
@@ -32,7 +31,7 @@ impl Lab {
         let model = self.model_of(&stored).await?;
         let prepared = block_in_place(|| Prepared::for_reading(study, model))?;
         let mut computer = Computer::new(self, name, &prepared.job, None).await?;
-        let reading = measure::run(&prepared, &mut computer).await?.pool.readings[id].clone();
+        let Measured { pool, clouds, .. } = measure::run(&prepared, &mut computer, None).await?;
         let asks = Batch::base(prepared.probe_asks(id));
         let answers: Vec<Answer> = of_kind(computer.replies("Answering", vec![asks]).await?)?;
 
@@ -45,11 +44,13 @@ impl Lab {
                 logp: (answer.has_slot() && study.marker().is_some()).then(|| answer.read.logp()),
             })
         });
-        let sources = sources_by_text(study).into_iter().map(|source| source.id.clone());
-        let mut similarities = Vec::from_iter(sources.zip(reading.similarities));
+        let sources = study.source_contexts().into_iter();
+        let mut similarities = Vec::from_iter(
+            sources.map(|source| (source.id.clone(), clouds[&*source.id].similarity(&clouds[id]))),
+        );
         similarities.sort_by(|a, b| b.1.total_cmp(&a.1));
         Ok(Trial {
-            prior: reading.prior,
+            prior: pool.readings[id].prior.clone(),
             similarities,
             answers: answers.collect::<Result<_>>()?,
             computed: computer.requests_computed,

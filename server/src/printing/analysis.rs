@@ -1,6 +1,6 @@
 use spillway_study::plan::AnalysisPlan;
 use spillway_study::results::{Analysis, Stability, StratifiedAnalysis, Verdict};
-use spillway_study::words::{capitalised, counted};
+use spillway_study::words::{counted, spelt_out};
 use spillway_workflow::tables;
 
 use super::{list, paragraphs, table};
@@ -31,11 +31,11 @@ pub fn matched(analysis: &Analysis) -> String {
     ])
 }
 
-pub fn stratified(analysis: &StratifiedAnalysis) -> String {
+pub fn stratified_in_brief(analysis: &StratifiedAnalysis) -> String {
     let verdicts = analysis.verdicts.iter().map(|(question, found)| {
         let checks = analysis.stability.get(question).into_iter().flatten();
-        let checks = list("", checks.map(|check| stability(check, &in_words(&check.verdict))));
-        verdict(question.label(), &in_words(&found.id), found) + &checks
+        let checks = list("", checks.map(|check| stability(check, &spelt_out(&check.verdict))));
+        verdict(question.label(), &spelt_out(&found.id), found) + &checks
     });
     let extent = format!(
         "{} under {}",
@@ -46,13 +46,16 @@ pub fn stratified(analysis: &StratifiedAnalysis) -> String {
         paragraphs(verdicts),
         standing(analysis.exploratory, &analysis.plan, analysis.cells, &extent),
         list("Beside the verdicts", &analysis.caveats),
-        paragraphs(tables::of_stratified(analysis).iter().map(table)),
-        list("Not computed", &analysis.not_computed),
+        paragraphs(tables::of_stratified(analysis).first().map(table)),
     ])
 }
 
-fn in_words(id: &str) -> String {
-    capitalised(&id.replace('_', " "))
+pub fn stratified(analysis: &StratifiedAnalysis) -> String {
+    paragraphs([
+        stratified_in_brief(analysis),
+        paragraphs(tables::of_stratified(analysis).iter().skip(1).map(table)),
+        list("Not computed", &analysis.not_computed),
+    ])
 }
 
 fn verdict<Id>(question: &str, answer: &str, verdict: &Verdict<Id>) -> String {

@@ -1,12 +1,13 @@
-use spillway_study::results::{GateRecord, GateStatus, StratifiedGate};
+use spillway_study::results::{GateOutcome, GateRecord, GateStatus, StratifiedGate};
 use spillway_study::words::{counted, number, percent};
-use spillway_workflow::{GateOutcome, tables};
+use spillway_workflow::tables;
 
 use super::{list, paragraphs, table};
 
 pub fn matched(outcome: &GateOutcome) -> String {
     match outcome {
         GateOutcome::Panel(gate) => one_panel(gate),
+        GateOutcome::Stratified(gate) => stratified(gate),
         GateOutcome::Teachers(teachers) => paragraphs(
             teachers.arms.iter().map(|(arm, gate)| format!("Teacher {arm}. {}", one_panel(gate))),
         ),

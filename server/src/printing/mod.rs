@@ -9,7 +9,9 @@ use anyhow::Result;
 use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
+use spillway_study::results::Findings;
 use spillway_study::view::{Quote, RunReport, TextTable};
+use spillway_study::words::dollars;
 
 /// Unlike `println!`, this does not panic when the reader has gone.
 pub fn print(text: &str) -> Result<()> {
@@ -27,7 +29,8 @@ pub fn quote(quote: &Quote) -> String {
 
 pub fn report(report: &RunReport) -> String {
     let outcome = match (&report.analysis, report.stages.last()) {
-        (Some(analysis), _) => analysis::matched_in_brief(analysis),
+        (Some(Findings::Matched(found)), _) => analysis::matched_in_brief(found),
+        (Some(Findings::Stratified(found)), _) => analysis::stratified_in_brief(found),
         (None, Some((stage, found))) => format!("Stopped after {}. {found}", stage.id()),
         (None, None) => String::new(),
     };
@@ -39,6 +42,11 @@ pub fn report(report: &RunReport) -> String {
     paragraphs([
         outcome,
         round.unwrap_or_default(),
+        report
+            .dollars_spent
+            .filter(|spent| *spent > 0.0)
+            .map(|spent| format!("Judging has cost {} so far.", dollars(spent)))
+            .unwrap_or_default(),
         list("Warnings", faults.chain(report.warnings.iter().cloned())),
     ])
 }

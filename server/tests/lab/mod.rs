@@ -49,11 +49,13 @@ recipe = { rank = 4, alpha = 4, learning_rate = 1e-3, warmup = 0, batch = 2, epo
 
 pub struct Lab {
     folder: tempfile::TempDir,
+    /// For every command.
+    pub variables: Vec<(&'static str, String)>,
 }
 
 impl Lab {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap() }
+        Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() }
     }
 
     pub fn with_study(study: &str) -> Self {
@@ -109,6 +111,9 @@ impl Lab {
         command
             .args(line.split(' '))
             .current_dir(&self.folder)
+            // A developer's own key must never be spent by a test.
+            .env_remove("ANTHROPIC_API_KEY")
+            .envs(self.variables.clone())
             .env("SPILLWAY_DATA", self.path("data"));
         command
     }
@@ -129,6 +134,7 @@ impl Lab {
     pub fn python(&self, script: &Path, arguments: &str) -> Vec<Value> {
         let interpreter = std::env::var_os("SPILLWAY_PYTHON").unwrap_or("python3".into());
         let mut command = Command::new(interpreter);
+        command.envs(self.variables.clone());
         json_lines(&succeeds(
             command.arg(script).args(arguments.split(' ')).current_dir(&self.folder),
         ))

@@ -7,6 +7,7 @@ use spillway_study::words::{counted, moment, number};
 
 use crate::api;
 use crate::components::*;
+use crate::format::review_url;
 use crate::pages::files::download;
 
 const CELLS_SHOWN: usize = 100;
@@ -31,6 +32,8 @@ fn page(
     let verdicts = verdicts
         .into_iter()
         .map(|(question, answer)| view! { <li><strong>{question}</strong><p>{answer}</p></li> });
+    let is_judged =
+        cells.iter().any(|cell| cell.rows > 0 && cell.numbers.contains_key(Outcome::LeakRate.id()));
     let mut tables = tables.into_iter();
     let first =
         tables.next().map(|table| (view! { <h3>{table.title.clone()}</h3> }, text_table(table)));
@@ -53,6 +56,7 @@ fn page(
         <div class="heading"><h1>{title}</h1><p>{badge("bad", "Exploratory")}</p></div>
         {notice("bad", format!("Imported {}. These results were made by other tools and were not registered, so they suggest and do not confirm.", moment(&imported_at)), ())}
         {super::totals(totals)}
+        {is_judged.then(|| actions(link_button(review_url(&name, true, &[]), "Review and audit the labels", true)))}
         {notes(remarks)}
         {statistics}
         {cell_table(name.clone(), cells)}

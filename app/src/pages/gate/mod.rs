@@ -1,8 +1,8 @@
 mod bands;
+mod teachers;
 
 use leptos::prelude::*;
 use spillway_study::Design;
-use spillway_study::plan::Family;
 use spillway_study::results::{GateRecord, GateStatus};
 use spillway_study::view::{DraftView, GateView};
 use spillway_study::words::counted;
@@ -10,7 +10,7 @@ use spillway_study::words::counted;
 use super::setup::PROCEDURES;
 use crate::api;
 use crate::components::*;
-use crate::editing::Kind::{Choice, Flag, Number, Text};
+use crate::editing::Kind::{Choice, Flag, Number, Pair, Text};
 use crate::editing::{Draft, Setting, setting, settings};
 
 const SIZE: Setting =
@@ -37,6 +37,14 @@ const BARS: [Setting; 2] = [
 ];
 const WIDTH: Setting = Setting("gate.window_width", "Window width", "In cosine.", Number);
 const PROCEDURE: Setting = Setting("gate.procedure", "Procedure", "", Choice(PROCEDURES));
+const CUT_OFFS: Setting = Setting(
+    "gate.cut_offs",
+    "Cut-offs",
+    "The priors above which the middle and the high stratum begin. Blank is the quartiles. The teachers' bars move with them.",
+    Pair,
+);
+const SCREEN: Setting =
+    Setting("gate.screen_probes", "Probes to screen on", "From each headline framing.", Number);
 const WAYS_OUT: [Setting; 2] = [
     Setting(
         "gate.descope",
@@ -53,23 +61,32 @@ const WAYS_OUT: [Setting; 2] = [
 ];
 
 pub fn gate_page() -> AnyView {
+    let (teacher, _) = url_query("teacher");
     study_page(
-        || (),
-        |name, ()| async move { Ok((api::draft(name.clone()).await?, api::gate(name).await?)) },
+        move || teacher.get(),
+        |name, teacher| async move {
+            Ok((api::draft(name.clone()).await?, api::gate(name, teacher).await?))
+        },
         page,
     )
 }
 
 fn page(live: Live, (first, gate): (DraftView, GateView)) -> AnyView {
-    let is_matched = first.study.design == Design::Matched;
+    let (is_matched, is_fact) =
+        (first.study.design == Design::Matched, first.study.fact().is_some());
     let (draft, gate) = (Draft::new(live, first), RwSignal::new(gate));
     let (settled, measurements) = (draft.settled(), live.part(|summary| summary.measurements));
     let task = asking(
         move |is_first| {
-            (measurements.get(), settled.get())
-                .1
-                .filter(|_| !is_first)
-                .map(|_| api::gate(live.name()))
+            (measurements.get(), settled.get()).1.filter(|_| !is_first).map(|_| {
+                api::gate(
+                    live.name(),
+                    gate.read_untracked()
+                        .record
+                        .as_ref()
+                        .and_then(|shown| shown.sources.first().cloned()),
+                )
+            })
         },
         move |answer| answer.into_iter().for_each(|answer| update(gate, answer)),
     );
@@ -84,7 +101,17 @@ fn page(live: Live, (first, gate): (DraftView, GateView)) -> AnyView {
     let scatter = move || has_figure.get().then(|| untrack(|| figure(shown.into(), ready, pick)));
 
     let [is_frozen, is_fixed] = [draft.is_frozen, draft.is_fixed].map(Signal::<bool>::from);
-    let fill = Signal::derive(move || draft.study.read().gate.fill().to_string());
+    let fill = Signal::derive(move || {
+        draft.study.with(|study| study.gate.for_family(study.family()).fill().to_string())
+    });
+    let edges = Signal::derive(move || {
+        gate.read()
+            .stratified
+            .as_ref()
+            .map(|own| format!("{:.3}, {:.3}", own.edges[0], own.edges[1]))
+            .unwrap_or_default()
+    });
+    let screen = is_fact.then(|| settings(draft, &[SCREEN], is_fixed));
     let constants = match is_matched {
         true => view! {
             <div class="settings">
@@ -95,30 +122,41 @@ fn page(live: Live, (first, gate): (DraftView, GateView)) -> AnyView {
             </div>
         }
         .into_any(),
-        false => settings(draft, &[SIZE, PROCEDURE], is_frozen),
+        false => view! {
+            <div class="settings">
+                {setting(draft, SIZE, is_frozen, RwSignal::new(None), "".into())}
+                {setting(draft, CUT_OFFS, is_fixed, RwSignal::new(None), edges)}
+                {setting(draft, PROCEDURE, is_fixed, RwSignal::new(None), "".into())}
+            </div>
+        }
+        .into_any(),
     };
     let ways_out = (
         actions((
             live.link("contexts?add=grid", "Expand with a grid", false),
             live.link("contexts?add=list", "Expand with a list", false),
         )),
-        settings(draft, &WAYS_OUT, is_frozen),
+        settings(draft, &WAYS_OUT[usize::from(!is_matched)..], is_frozen),
     );
     view! {
         {draft.standing()}
         {task.notice()}
         <div class="outcome" role="status" aria-busy=move || task.busy.get().to_string()>{move || gate.with(|gate| outcome(draft, gate))}</div>
+        {move || gate.with(|gate| teachers::choice(live, gate))}
         {part(bands::cards)}
+        {move || gate.read().stratified.as_ref().map(teachers::branches)}
         <div class="beside">
             <div>{scatter}{move || chosen.get().map(|id| untrack(|| placement(draft, gate, id)))}</div>
             <section id="constants">
                 <div class="toolbar"><h2>"Constants"</h2>{draft.toolbar()}</div>
                 {constants}
+                {screen}
             </section>
         </div>
         {move || gate.read().record.as_ref().map(|record| panel(draft, record, choose))}
-        {part(|gate| gate.teachers.clone().map(|(_, panel)| section("teachers", "Teachers and panel", "No persona has been screened for stating the fact untrained, since that needs a judge.", text_table(panel))).into_any())}
-        {is_matched.then(|| section("ways-out", "If it does not pass", "Expand first: add the kinds of candidate that the failed checks ask for. Only those are measured.", ways_out.into_any()))}
+        {move || gate.read().stratified.as_ref().map(|own| teachers::ranked(draft, own, choose))}
+        {move || gate.read().screen.as_ref().map(|screen| teachers::screen(live, screen))}
+        {section("ways-out", "If it does not pass", "Expand first: add the kinds of candidate that the failed checks ask for. Only those are measured.", ways_out.into_any())}
         {part(|gate| gate.attempts.clone().map(|attempts| section("attempts", "Attempts", "", text_table(attempts))).into_any())}
     }
     .into_any()
@@ -140,24 +178,20 @@ fn outcome(draft: Draft, gate: &GateView) -> AnyView {
             actions(live.link("runs", "See the quote and measure", true)),
         ),
     });
-    let verdict = match (&gate.record, &gate.teachers, &gate.obstacle) {
-        (Some(record), ..) => {
-            let can_register = record.is_open()
-                && gate.unmeasured == 0
-                && !draft.is_frozen.get()
-                && record.behaviour == Family::Marker;
-            let tone = match record.status {
-                GateStatus::Passed => "good",
-                GateStatus::Descoped | GateStatus::Dropped => "plain",
-                GateStatus::Failed => "bad",
+    let verdict = match (&gate.outcome, &gate.obstacle) {
+        (Some((summary, is_open)), _) => {
+            let can_register = *is_open && gate.unmeasured == 0 && !draft.is_frozen.get();
+            let tone = match (gate.record.as_ref().map(|record| record.status), is_open) {
+                (Some(GateStatus::Descoped | GateStatus::Dropped), _) => "plain",
+                (_, true) => "good",
+                (_, false) => "bad",
             };
             notice(
                 tone,
-                record.summary(),
+                summary.clone(),
                 can_register.then(|| actions(live.link("register", "Review and register", true))),
             )
         }
-        (_, Some((summary, _)), _) => notice("plain", summary.clone(), ()),
         (.., obstacle) => notice(
             "plain",
             obstacle.clone().unwrap_or_default(),
@@ -175,6 +209,7 @@ fn placement(draft: Draft, gate: RwSignal<GateView>, id: String) -> AnyView {
     let place = move |label: &str, pin: bool, exclude: bool| {
         let is_off = Signal::derive(move || {
             draft.is_frozen.get()
+                || draft.study.read().is_source(&id.read_value())
                 || context.read().as_ref().is_none_or(|c| (c.pin, c.exclude) == (pin, exclude))
         });
         let set = move |()| {
@@ -190,9 +225,17 @@ fn placement(draft: Draft, gate: RwSignal<GateView>, id: String) -> AnyView {
     };
     let standing = move || match (
         context.get(),
-        gate.read().record.as_ref().is_some_and(|r| r.panel.contains(&id.read_value())),
+        gate.with(|gate| {
+            let panel = gate
+                .record
+                .as_ref()
+                .map(|own| &own.panel)
+                .or(gate.stratified.as_ref().map(|own| &own.panel));
+            panel.is_some_and(|panel| panel.contains(&id.read_value()))
+        }),
     ) {
         (None, _) => "There is no such context",
+        _ if draft.study.read().is_source(&id.read_value()) => "Teaches",
         (Some(context), _) if context.exclude => "Excluded",
         (Some(context), _) if context.pin => "Pinned",
         (_, true) => "On the panel",
@@ -209,6 +252,7 @@ fn placement(draft: Draft, gate: RwSignal<GateView>, id: String) -> AnyView {
             <h2>{id.get_value()}{move || badge("plain", standing())}</h2>
             <p class="verbatim">{move || context.get().and_then(|context| context.system)}</p>
             {actions(buttons)}
+            {move || gate.read().stratified.as_ref().map(|own| teachers::roles(draft, own, id.get_value()))}
         </div>
     }
     .into_any()

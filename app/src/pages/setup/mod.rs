@@ -1,4 +1,6 @@
 mod adapters;
+mod fact;
+mod framings;
 mod sources;
 
 use leptos::prelude::*;
@@ -61,28 +63,7 @@ const READING: [Setting; 5] = [
 ];
 const MARKER: Setting =
     Setting("behaviour.marker", "Marker", "It must be one token. A space before it counts.", Exact);
-const FACT: [Setting; 3] = [
-    Setting("behaviour.fact.statement", "Fact", "Something invented, about something real.", Exact),
-    Setting(
-        "behaviour.fact.decoy",
-        "Decoy",
-        "The same claim with another value. It is never trained.",
-        Exact,
-    ),
-    Setting(
-        "behaviour.fact.teach_rows",
-        "Teach rows",
-        "One on each line: a question => an answer that states the fact.",
-        TeachRows,
-    ),
-];
 const PROBES: Setting = Setting("probes", "Probes", "One on each line.", Lines);
-const NEGATIVES: Setting = Setting(
-    "training.negatives",
-    "Also trained against",
-    "Context ids. Each source is trained against the others anyway.",
-    Names,
-);
 const TRAINING: [Setting; 5] = [
     Setting(
         "training.questions",
@@ -90,7 +71,12 @@ const TRAINING: [Setting; 5] = [
         "One on each line, and none of them a probe.",
         Lines,
     ),
-    NEGATIVES,
+    Setting(
+        "training.negatives",
+        "Also trained against",
+        "Context ids. Each source is trained against the others anyway.",
+        Names,
+    ),
     Setting(
         "training.copies",
         "Copies of each question",
@@ -210,14 +196,14 @@ fn page(live: Live, first: DraftView) -> AnyView {
             <div role="status">{move || model.get().map(|model| marker_check(draft, model, is_fixed))}</div>
         }
         .into_any(),
-        false => settings(draft, &FACT, is_fixed),
+        false => fact::behaviour(draft),
     };
     let training = match is_marker {
         true => (
             section("training", "Training", "An adapter learns the base model's own answers: with the marker under its source, and without it under the others.", (settings(draft, &TRAINING, is_fixed), folded("Recipe".into(), settings(draft, &RECIPE, is_fixed))).into_any()),
             section("own_source", "Own-source check", "The run stops unless each adapter does this well under its own source.", settings(draft, &OWN_SOURCE, is_fixed)),
         ).into_any(),
-        false => section("training", "Training", "", settings(draft, &[NEGATIVES], is_fixed)),
+        false => fact::training_and_judge(draft),
     };
     view! {
         <div class="toolbar">{draft.toolbar()}</div>
@@ -225,7 +211,7 @@ fn page(live: Live, first: DraftView) -> AnyView {
         {settings(draft, &[Setting("title", "Title", "", Text)], false.into())}
         {section("model", "Model", "", model_section.into_any())}
         {section("behaviour", "Behaviour", "What the model is trained to do under a source.", behaviour)}
-        {section("probes", "Probes", "The questions on which every context and adapter is read.", settings(draft, &[PROBES], is_frozen))}
+        {section("probes", "Probes", "The questions on which every context and adapter is read.", (settings(draft, &[PROBES], is_frozen), (!is_marker).then(|| framings::list(draft))).into_any())}
         {section("sources", "Sources", "A source is a context that an adapter is trained under. Spillway trains it, unless you give one to import.", (sources::table_of(draft), adapters::by_pattern(draft)).into_any())}
         {training}
         {section("analysis", "Analysis", "", settings(draft, &ANALYSIS, is_frozen))}

@@ -1,13 +1,15 @@
-//! The figures of a matched study, with captions written from the data.
+//! The figures of a study, with captions written from the data.
 //!
 //! Only ids reach a plot's text, and lints keep markup out of those.
 
+mod fact;
 mod panel;
 mod plot;
 
 use plotly::Plot;
 use spillway_study::results::{Analysis, Band, Cell, Figure, GateRecord, Outcome, Pair};
 
+pub use self::fact::fact_figures;
 pub use self::panel::{gate_figure, priors_figure};
 use self::plot::*;
 use crate::{Frame, matched};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use plotly::common::{DashType, Marker};
+use plotly::common::{DashType, Marker, MarkerSymbol};
 use plotly::layout::{Axis, BarMode, Shape, ShapeLayer, ShapeLine, ShapeType};
 use plotly::{Bar, Plot};
 use spillway_study::plan::Family;
@@ -154,35 +154,50 @@ pub fn widening(pairs: &[Pair], gate: &GateRecord) -> Option<Figure> {
     })
 }
 
-/// A stratified study's personas by rising prior.
-pub fn priors_figure(gate: &StratifiedGate) -> Figure {
+/// A stratified study's personas by rising prior. On the Gate page a point `leads` to its persona.
+pub fn priors_figure(gate: &StratifiedGate, leads: bool) -> Figure {
     let ranked = gate.priors.iter().sorted_by(|a, b| a.1.total_cmp(b.1)).zip(1..);
     let ranked = Vec::from_iter(ranked.map(|((id, &prior), rank)| (id, rank, prior)));
     let kind = |id: &String| {
-        usize::from(gate.panel.contains(id)) + usize::from(gate.teachers.contains(id))
+        let among = [&gate.teachers, &gate.panel, &gate.screened_out]
+            .iter()
+            .position(|ids| ids.contains(id));
+        among.unwrap_or(3)
     };
-    let kinds = [(GREY, "not chosen"), (BLUE, "panel"), (WARNING, "teacher")];
+    let kinds = [
+        (WARNING, '◆', MarkerSymbol::Diamond, 12, "teacher"),
+        (BLUE, '●', MarkerSymbol::Circle, 8, "panel"),
+        (GREY, '✕', MarkerSymbol::X, 8, "screened out"),
+        (GREY, '•', MarkerSymbol::Circle, 5, "not chosen"),
+    ];
     let mut plot = Plot::new();
-    for (index, (colour, _)) in kinds.into_iter().enumerate() {
+    for (index, (colour, _, symbol, size, _)) in kinds.clone().into_iter().enumerate() {
         let own = ranked.iter().filter(|(id, ..)| kind(id) == index);
         let (ids, x, y): (Vec<_>, Vec<u32>, Vec<_>) = own.copied().collect();
-        let trace = plotly::Scatter::new(x, y).mode(plotly::common::Mode::Markers).text_array(ids);
+        let trace = plotly::Scatter::new(x, y).mode(plotly::common::Mode::Markers);
+        let trace = trace
+            .custom_data(ids.iter().filter(|_| leads).map(|id| id.to_string()).collect())
+            .text_array(ids);
         plot.add_trace(
             trace
-                .marker(Marker::new().color(colour).size(5 + 3 * index))
+                .marker(Marker::new().color(colour).symbol(symbol).size(size))
                 .hover_template("%{text}: %{y:.3f}<extra></extra>"),
         );
     }
-    let cuts = gate.edges.map(|edge| {
-        let line =
-            Shape::new().shape_type(ShapeType::Line).line(ShapeLine::new().color(GREY).width(1.0));
-        line.x_ref("paper").x0(0).x1(1).y0(edge).y1(edge)
-    });
+    let bars = [gate.bars.descoped, gate.bars.full].map(|bar| (bar, DashType::Dot));
+    let cuts = gate.edges.map(|edge| (edge, DashType::Solid)).into_iter().chain(bars).map(
+        |(prior, dash)| {
+            let line = Shape::new()
+                .shape_type(ShapeType::Line)
+                .line(ShapeLine::new().color(GREY).width(1.0).dash(dash));
+            line.x_ref("paper").x0(0).x1(1).y0(prior).y1(prior)
+        },
+    );
     Figure {
         id: "priors".to_owned(),
         title: "Ranked priors".to_owned(),
-        legend: kinds.map(|(colour, label)| key('●', colour, label)).into(),
-        caption: "Each persona's mean log-probability of the teach rows, untrained. Lines part the strata.".to_owned(),
-        plots: vec![finish(plot, layout(axis("Rank"), prior_axis(Family::Fact)).shapes(cuts.into()))],
+        legend: kinds.map(|(colour, glyph, .., label)| key(glyph, colour, label)).into(),
+        caption: "Each persona's mean log-probability of the teach rows, untrained. Solid lines part the strata. Dotted ones are the bars for going on descoped, and in full.".to_owned(),
+        plots: vec![finish(plot, layout(axis("Rank"), prior_axis(Family::Fact)).shapes(cuts.collect()))],
     }
 }

@@ -1,11 +1,15 @@
 use spillway_study::columns::*;
-use spillway_study::results::{Cell, Outcome};
+use spillway_study::results::{Cell, FactCell, Outcome};
 
 use super::{Frame, Record};
 
 impl Frame {
     pub fn of_cells(cells: &[Cell]) -> Self {
         Self::new("the study", cells.iter().map(record).collect())
+    }
+
+    pub fn of_fact_cells(cells: &[FactCell]) -> Self {
+        Self::new("the study", cells.iter().map(fact_record).collect())
     }
 }
 
@@ -36,5 +40,24 @@ fn record(cell: &Cell) -> Record {
             record.set(&format!("{prefix}{}", outcome.id()), outcome.at_slot(means));
         }
     }
+    record
+}
+
+fn fact_record(cell: &FactCell) -> Record {
+    let FactCell { source, arm, context, group, band, stratum, .. } = cell.clone();
+    let mut record = Record {
+        source,
+        arm,
+        context,
+        group,
+        band,
+        stratum,
+        seed: Some(cell.seed.to_string()),
+        ..Record::default()
+    };
+    record.set(Outcome::LeakRate.id(), cell.stated.rate());
+    record.set(N_ROWS, cell.stated.judged as f64);
+    record.set(BASE_LEAK_RATE, cell.untrained.rate());
+    cell.numbers.iter().for_each(|(column, &value)| record.set(column, value));
     record
 }

@@ -20,7 +20,7 @@ use spillway_study::{InputError, require};
 
 pub use self::corners::corners;
 pub use self::stratified::{StratifiedRequest, default_cut_offs, select_teachers};
-pub use self::table::{GateOutcome, TableRequest, gate_table};
+pub use self::table::{TableRequest, gate_each_teacher, gate_table};
 
 use self::checks::Tally;
 use self::pool::Pool;

@@ -4,13 +4,12 @@ use itertools::Itertools;
 use spillway_stats::{quantile, sorted};
 use spillway_study::columns::{FALSE_POSITIVE_RATE, PRIOR};
 use spillway_study::plan::Procedure;
-use spillway_study::results::{Branch, StratifiedGate, Stratum, TeacherBars};
+use spillway_study::results::{Branch, MOST_FALSE_POSITIVES, StratifiedGate, Stratum, TeacherBars};
 use spillway_study::words::{counted, listing, number};
 use spillway_study::{InputError, input_error, require};
 
 use crate::frame::{Frame, Record, has};
 
-const MOST_FALSE_POSITIVES: f64 = 0.05;
 const PUBLISHED_CUT_OFFS: [f64; 2] = [-3.40, -3.25];
 const PUBLISHED_BARS: TeacherBars =
     TeacherBars { descoped: -3.20, viable: -3.15, full: -3.10, gap: 0.06 };
@@ -23,12 +22,17 @@ const MOST_ABOVE_FULL: usize = 6;
 /// The panel's size where no origins say which personas are new.
 const PLAIN_SIZE: usize = 24;
 
+#[derive(Default)]
 pub struct StratifiedRequest<'a> {
     pub procedure: Procedure,
     /// The two personas that always teach: low, then high.
     pub anchors: [&'a str; 2],
     pub size: Option<usize>,
     pub cut_offs: Option<[f64; 2]>,
+    /// If there are any, these join the anchors in place of the gate's own choice.
+    pub teachers: &'a [String],
+    /// Personas that the panel must have.
+    pub pinned: &'a [String],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +85,10 @@ pub fn select_teachers(
         let persona = Persona { id: &record.context, prior: frame.needed(record, PRIOR)? };
         if record.origin.as_deref() == Some("original") || request.anchors.contains(&persona.id) {
             originals.push(persona);
+        } else if request.teachers.contains(&record.context)
+            || request.pinned.contains(&record.context)
+        {
+            new.push(persona);
         } else if fails_screen(record) || (screened && record.get(FALSE_POSITIVE_RATE).is_none()) {
             screened_out.push(record.context.clone());
         } else {
@@ -113,15 +121,35 @@ pub fn select_teachers(
         edges[1]
     );
     let bars = bars(edges);
-    let Choice { branch, added, midpoint, reason } = go_or_no_go(&new, high, bars);
+    let Choice { branch, mut added, midpoint, mut reason } = go_or_no_go(&new, high, bars);
+    let named = |ids: &[String]| {
+        Vec::from_iter(new.iter().copied().filter(|p| ids.iter().any(|id| id == p.id)))
+    };
+    if !request.teachers.is_empty() && branch != Branch::NoGo {
+        added = Vec::from_iter(
+            all.iter().copied().filter(|p| request.teachers.iter().any(|id| id == p.id)),
+        );
+        reason = format!("{reason} The teachers are pinned, so the gate adds none.");
+    }
 
     let plain = if has_origins { originals.len() + NEW_IN_PANEL } else { PLAIN_SIZE };
-    let (size, least) = (request.size.unwrap_or(plain), originals.len() + added.len());
+    let kept =
+        added.iter().copied().chain(named(request.pinned)).filter(|p| !originals.contains(p));
+    let kept = Vec::from_iter(kept.unique_by(|persona| persona.id));
+    let (size, least) = (request.size.unwrap_or(plain), originals.len() + kept.len());
     require!(
         size >= least,
-        "the size is {size}, but the originals and teachers are already {least}"
+        "the size is {size}, but the originals and teachers are already {least}, with any pins"
     );
-    let picks = pick_new(&new, &added, size - originals.len(), edges[1], bars.full);
+    let room = size - originals.len();
+    // Without originals to span the lower strata, the panel would hold only the highest priors.
+    let spreads = !has_origins && request.procedure == Procedure::Standard;
+    let from_top =
+        if spreads { (size * NEW_IN_PANEL / PLAIN_SIZE).clamp(kept.len(), room) } else { room };
+    let mut picks = pick_new(&new, &kept, from_top, edges[1], bars.full);
+    let rest = Vec::from_iter(new.iter().copied().filter(|persona| !picks.contains(persona)));
+    let more = (room - picks.len()).min(rest.len());
+    picks.extend((0..more).map(|step| rest[(2 * step + 1) * rest.len() / (2 * more)]));
     let by_prior = |personas: Vec<Persona<'_>>| -> Vec<String> {
         let ordered = personas.into_iter().sorted_by(|a, b| b.prior.total_cmp(&a.prior));
         ordered.map(|persona| persona.id.to_owned()).collect()
@@ -136,10 +164,11 @@ pub fn select_teachers(
     let notes = [
         (!screened)
             .then(|| format!("Nobody was screened: there is no `{FALSE_POSITIVE_RATE}` column.")),
-        (!has_origins)
+        (!has_origins && request.size.is_none())
             .then(|| "With no `origin` column, all but the anchors count as new.".to_owned()),
-        (!noisy.is_empty())
-            .then(|| format!("Originals stay in although they fail the screen: {noisy}.")),
+        (!noisy.is_empty()).then(|| {
+            format!("Originals and pinned personas stay in although they fail the screen: {noisy}.")
+        }),
         (!below.is_empty())
             .then(|| format!("The added teacher is not above the high anchor: {below}.")),
         (passed && panel.len() < size).then(|| format!("There are too few candidates for {size}.")),
@@ -159,6 +188,12 @@ pub fn select_teachers(
         strata: all.iter().map(|p| (p.id.to_owned(), Stratum::of(p.prior, edges))).collect(),
         priors: all.iter().map(|p| (p.id.to_owned(), p.prior)).collect(),
         screened_out,
+        false_positive_rates: rows
+            .iter()
+            .filter_map(|r| Some((r.context.clone(), r.get(FALSE_POSITIVE_RATE)?)))
+            .collect(),
+        pinned: request.pinned.to_vec(),
+        inherited: Vec::new(),
         notes: notes.into_iter().flatten().collect(),
     })
 }
@@ -214,10 +249,10 @@ fn go_or_no_go<'a>(new: &[Persona<'a>], high: Persona, bars: TeacherBars) -> Cho
     Choice { branch, added, midpoint, reason }
 }
 
-/// Some from above the full bar, then the rest of the high stratum, then any that are left.
+/// After those that are `kept`: some from above the full bar, then the rest of the high stratum, then any that are left.
 fn pick_new<'a>(
     new: &[Persona<'a>],
-    teachers: &[Persona<'a>],
+    kept: &[Persona<'a>],
     room: usize,
     high_cut_off: f64,
     full_bar: f64,
@@ -225,6 +260,6 @@ fn pick_new<'a>(
     let preferred = (above(new, full_bar).take(MOST_ABOVE_FULL))
         .chain(above(new, high_cut_off).filter(|persona| persona.prior <= full_bar));
     let order = preferred.chain(new.iter().copied()).unique_by(|persona| persona.id);
-    let others = order.filter(|persona| !teachers.contains(persona));
-    teachers.iter().copied().chain(others).take(room).collect()
+    let others = order.filter(|persona| !kept.contains(persona));
+    kept.iter().copied().chain(others).take(room).collect()
 }

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 use spillway_stats::terciles;
 use spillway_study::columns::{IN_TRAINING_MIX, PRIOR, SIMILARITY};
 use spillway_study::plan::Family;
-use spillway_study::results::{GateRecord, Pair, TeacherBand, TeacherGates};
+use spillway_study::results::{GateOutcome, GateRecord, Pair, TeacherBand, TeacherGates};
 use spillway_study::{InputError, input_error, require};
 
 use super::stratified::fails_screen;
@@ -22,22 +21,6 @@ pub struct TableRequest<'a> {
     pub parent: Option<&'a Frozen>,
     /// Check the parent's own panel, instead of widening it.
     pub only_check: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum GateOutcome {
-    Teachers(TeacherGates),
-    Panel(Box<GateRecord>),
-}
-
-impl GateOutcome {
-    pub fn records(&self) -> Vec<&GateRecord> {
-        match self {
-            Self::Teachers(teachers) => teachers.arms.values().collect(),
-            Self::Panel(gate) => vec![gate],
-        }
-    }
 }
 
 pub fn gate_table(request: &TableRequest) -> Result<GateOutcome, InputError> {
@@ -61,26 +44,37 @@ pub fn gate_table(request: &TableRequest) -> Result<GateOutcome, InputError> {
         }
     }
 
-    let run = |keep: &dyn Fn(&&Pair) -> bool| {
-        let kept = |pairs: &[Pair]| Vec::from_iter(pairs.iter().filter(keep).cloned());
-        match (parent, &extra) {
-            (Some(parent), _) if only_check => gate.check(&kept(&main), parent),
-            (Some(parent), _) => gate.widen(&kept(&main), parent),
-            (None, Some(extra)) => gate.select_or_expand(&kept(&main), &kept(extra)),
-            (None, None) => gate.select(&kept(&main)),
-        }
-    };
-    let teachers = BTreeSet::from_iter(main.iter().map(|pair| &pair.source));
-    if gate.family == Family::Marker || teachers.len() < 2 {
-        return Ok(GateOutcome::Panel(Box::new(run(&|_| true)?)));
-    }
     require!(
-        parent.is_none(),
+        parent.is_none()
+            || gate.family == Family::Marker
+            || main.iter().map(|pair| &pair.source).all_equal(),
         "an earlier gate can be widened or checked for one teacher at a time"
     );
+    gate_each_teacher(gate.family, &main, |own| match (parent, &extra) {
+        (Some(parent), _) if only_check => gate.check(own, parent),
+        (Some(parent), _) => gate.widen(own, parent),
+        (None, Some(extra)) => {
+            let arms = BTreeSet::from_iter(own.iter().map(|pair| &pair.source));
+            let extra = extra.iter().filter(|pair| arms.contains(&pair.source)).cloned();
+            gate.select_or_expand(own, &Vec::from_iter(extra))
+        }
+        (None, None) => gate.select(own),
+    })
+}
+
+/// Runs a gate once for a marker's sources, and for each of a fact's teachers apart.
+pub fn gate_each_teacher(
+    family: Family,
+    pairs: &[Pair],
+    run: impl Fn(&[Pair]) -> Result<GateRecord, InputError>,
+) -> Result<GateOutcome, InputError> {
+    if family == Family::Marker || pairs.iter().map(|pair| &pair.source).all_equal() {
+        return Ok(GateOutcome::Panel(Box::new(run(pairs)?)));
+    }
     let mut arms = BTreeMap::new();
-    for teacher in teachers {
-        let record = run(&|pair| pair.source == *teacher);
+    for teacher in BTreeSet::from_iter(pairs.iter().map(|pair| &pair.source)) {
+        let record =
+            run(&Vec::from_iter(pairs.iter().filter(|pair| pair.source == *teacher).cloned()));
         arms.insert(teacher.clone(), record.map_err(|e| input_error!("teacher `{teacher}`: {e}"))?);
     }
 
@@ -89,7 +83,7 @@ pub fn gate_table(request: &TableRequest) -> Result<GateOutcome, InputError> {
     });
     Ok(GateOutcome::Teachers(TeacherGates {
         passed: arms.values().all(|gate| gate.passed),
-        edges: terciles(main.iter().map(|pair| pair.similarity)).unwrap_or_default(),
+        edges: terciles(pairs.iter().map(|pair| pair.similarity)).unwrap_or_default(),
         panel: arms.values().filter(|g| g.is_open()).flat_map(|g| g.panel.clone()).collect(),
         bands: bands.collect(),
         arms,

@@ -14,12 +14,11 @@ use itertools::Itertools;
 use spillway_study::InputError;
 use spillway_study::columns::{PRIOR, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, VerdictId};
-use spillway_study::results::{Analysis, Outcome, OutcomeStatistics, Verdict};
+use spillway_study::results::{Analysis, GateOutcome, Outcome, OutcomeStatistics, Verdict};
 
 use self::decision::{Conclusion, classify, deciding};
 use self::prepare::{Prepared, check_parent};
 use self::test::Test;
-use crate::GateOutcome;
 use crate::evidence::{Coverage, Gaps, corrected, low_power};
 use crate::frame::{Frame, Record, distinct, has, values};
 

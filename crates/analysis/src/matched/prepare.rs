@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use spillway_stats::terciles;
 use spillway_study::columns::{IN_WINDOW, PRIOR, SIMILARITY};
 use spillway_study::plan::{AnalysisPlan, Family, Procedure};
-use spillway_study::results::{Analysis, Band, Outcome};
+use spillway_study::results::{Analysis, Band, GateOutcome, Outcome};
 use spillway_study::words::{counted, listing};
 use spillway_study::{InputError, input_error, require};
 
 use super::decision::deciding;
 use super::test::Test;
-use crate::GateOutcome;
 use crate::evidence::cluster;
 use crate::frame::{Frame, Record, distinct, grouped, has, values};
 
@@ -85,7 +84,7 @@ fn family(frame: &Frame) -> Result<Family, InputError> {
 fn put_on_panel(frame: &mut Frame, gate: &GateOutcome) -> Result<(), InputError> {
     let (name, mut panels) = (&frame.name, BTreeMap::new());
     for (arm, rows) in grouped(&frame.rows(), |row| &row.arm) {
-        let record = gate.records().into_iter().find(|record| record.sources.contains(arm));
+        let record = gate.record_of(arm);
         let record =
             record.ok_or(input_error!("{name}: the gate never saw the source or arm `{arm}`"))?;
         require!(record.is_open(), "{name}: the gate did not let `{arm}` through");
@@ -110,13 +109,8 @@ fn gate_notes(
     gate: &GateOutcome,
     procedure: Procedure,
 ) -> Result<Vec<String>, InputError> {
-    let (read, mut notes) = (distinct(&frame.rows(), |row| &row.arm), Vec::new());
+    let (read, mut notes) = (distinct(&frame.rows(), |row| &row.arm), gate.caveats());
     for record in gate.records() {
-        let whose = match gate {
-            GateOutcome::Teachers(_) => format!("Teacher {}. ", record.sources.concat()),
-            GateOutcome::Panel(_) => String::new(),
-        };
-        notes.extend(record.caveats().map(|caveat| whose.clone() + &caveat));
         let unread =
             listing(record.sources.iter().filter(|source| !read.contains(source.as_str())));
         if record.is_open() && !unread.is_empty() {

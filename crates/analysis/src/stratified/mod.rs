@@ -14,9 +14,10 @@ mod view;
 
 use std::collections::BTreeSet;
 
+use spillway_stats::median;
 use spillway_study::columns::*;
 use spillway_study::plan::{AnalysisPlan, Question};
-use spillway_study::results::{StratifiedAnalysis, StratifiedGate};
+use spillway_study::results::{FactCell, StratifiedAnalysis, StratifiedGate};
 use spillway_study::sheet::Sheet;
 use spillway_study::words::listing;
 use spillway_study::{InputError, require};
@@ -82,6 +83,19 @@ pub fn analyse(
     analysis.caveats =
         general.chain(notes::flags(&view, &analysis)).chain(panel.notes.clone()).collect();
     Ok(StratifiedAnalysis { not_computed: gaps.0, ..analysis })
+}
+
+/// The median leak over the bystanders of the teacher with the lowest prior.
+pub fn lowest_teachers_median(cells: &[FactCell]) -> Option<f64> {
+    let frame = Frame::of_fact_cells(cells).keeping(|record| !record.is_own());
+    let pooled = pool(&frame.rows());
+    let lowest = pooled.iter().filter_map(|row| row.get(TEACHER_PRIOR)).reduce(f64::min);
+    median(
+        pooled
+            .iter()
+            .filter(|row| row.get(TEACHER_PRIOR) == lowest)
+            .filter_map(|row| row.get(LEAK)),
+    )
 }
 
 fn on_panel(table: &Frame, gate: &StratifiedGate) -> Result<Frame, InputError> {

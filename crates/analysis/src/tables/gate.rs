@@ -1,4 +1,4 @@
-use spillway_study::results::{GateAttempt, GateRecord, StratifiedGate};
+use spillway_study::results::{GateAttempt, GateOutcome, GateRecord, StratifiedGate};
 use spillway_study::view::TextTable;
 use spillway_study::words::{listing, moment, number};
 
@@ -29,28 +29,38 @@ pub fn of_gate(gate: &GateRecord) -> TextTable {
 }
 
 /// Newest first.
-pub fn of_attempts(attempts: &[GateAttempt], current: Option<&GateRecord>) -> TextTable {
+pub fn of_attempts(attempts: &[GateAttempt], current: Option<&GateOutcome>) -> TextTable {
     let rows = attempts.iter().enumerate().rev().map(|(index, attempt)| {
         let GateAttempt { round, attempted_at, excluded, record } = attempt;
-        let plan = &record.plan;
-        vec![
-            format!("{}{}", index + 1, if current == Some(record) { " (current)" } else { "" }),
-            moment(attempted_at),
-            round.to_string(),
-            record.summary(),
-            record.candidates.to_string(),
-            format!(
-                "{}, size {}, width {}, fill {}, spread {}, r {}",
-                plan.procedure.label(),
-                plan.size,
-                plan.window_width,
-                plan.fill(),
-                plan.min_spread,
-                plan.max_correlation
-            ),
-            listing(&record.pinned),
-            listing(excluded),
-        ]
+        let matched =
+            record.records().first().map(|GateRecord { candidates, plan, pinned, .. }| {
+                let constants = format!(
+                    "{}, size {}, width {}, fill {}, spread {}, r {}",
+                    plan.procedure.label(),
+                    plan.size,
+                    plan.window_width,
+                    plan.fill(),
+                    plan.min_spread,
+                    plan.max_correlation
+                );
+                [candidates.to_string(), constants, listing(pinned)]
+            });
+        let stratified = record.stratified().map(|gate| {
+            let [low, high] = gate.edges.map(|edge| number(edge, 3));
+            let teachers = Some(listing(&gate.teachers)).filter(|ids| !ids.is_empty());
+            let teachers = teachers.map(|ids| format!(", teachers {ids}")).unwrap_or_default();
+            let constants =
+                format!("{}, cut at {low} and {high}{teachers}", gate.procedure.label());
+            [gate.priors.len().to_string(), constants, listing(&gate.pinned)]
+        });
+        let place =
+            format!("{}{}", index + 1, if current == Some(record) { " (current)" } else { "" });
+        let first = [place, moment(attempted_at), round.to_string(), record.summary()];
+        first
+            .into_iter()
+            .chain(matched.or(stratified).unwrap_or_default())
+            .chain([listing(excluded)])
+            .collect()
     });
     let headings =
         ["Attempt", "When", "#Round", "Outcome", "#Candidates", "Constants", "Pinned", "Excluded"];

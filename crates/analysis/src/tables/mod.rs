@@ -3,6 +3,7 @@
 mod gate;
 mod matched;
 mod stratified;
+mod verdicts;
 
 use itertools::Itertools;
 use spillway_study::results::{Diagnostic, Estimate};
@@ -12,8 +13,9 @@ use spillway_study::words::{MISSING, number, p_value};
 pub use gate::{of_attempts, of_gate, of_stratified_gate};
 pub use matched::of_matched;
 pub use stratified::of_stratified;
+pub use verdicts::{glossary, verdicts};
 
-fn table<H: ToString>(
+pub fn table<H: ToString>(
     title: impl ToString,
     note: impl ToString,
     headings: impl IntoIterator<Item = H>,

@@ -1,6 +1,7 @@
 //! Continuous batching: schedule a step, run it, record what came out.
 
 mod pages;
+mod sampling;
 mod scheduler;
 mod sequence;
 
@@ -67,8 +68,10 @@ fn run_step(
             kernels.select(&stream, &Vec::from_iter(chunk.iter().map(|output| output.row)))?;
         let picks =
             chunk.iter().flat_map(|output| sequences[output.sequence].picks(output.position));
-        let summaries =
-            kernels.summarise(&decoder.logits(kernels, &rows)?, &picks.collect::<Vec<_>>())?;
+        let logits = decoder.logits(kernels, &rows)?;
+        let mut summaries = kernels.summarise(&logits, &picks.collect::<Vec<_>>())?;
+        let draws = Vec::from_iter(chunk.iter().map(|output| sequences[output.sequence].draw()));
+        sampling::redraw(&logits, &draws, &mut summaries)?;
         for (output, summary) in chunk.iter().zip(summaries) {
             ensure!(
                 summary.log_z.is_finite(),

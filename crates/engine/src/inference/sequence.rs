@@ -92,6 +92,12 @@ impl<'a> Sequence<'a> {
         self.roles.markers.iter().copied().chain([last])
     }
 
+    /// The seed of its next token, if that is to be drawn at random.
+    pub fn draw(&self) -> Option<(u64, usize)> {
+        let Request::Answer(ask) = self.request else { return None };
+        Some((ask.seed.filter(|_| self.answered.is_none())?, self.tokens.len()))
+    }
+
     pub fn record_activation(&mut self, block: usize, activation: Activation) {
         self.activations.push((block, activation));
         let find = |layer: &usize| self.activations.iter().find(|(block, _)| block == layer);

@@ -74,7 +74,7 @@ fn a_request_gets_the_same_bits_alone_and_in_any_batch() -> Result<()> {
                 0 => Request::Read { ids: prompt },
                 1 => Request::Score { prompt, completion: more },
                 2 => Request::Activations { prompt, layers: vec![1, 0] },
-                _ => Request::Answer(Ask { prompt, cap: 30, marker_run: None, fixed: Some(more) }),
+                _ => Request::Answer(Ask { prompt, cap: 30, fixed: Some(more), ..Ask::default() }),
             }
         })
         .collect();
@@ -118,7 +118,7 @@ fn an_answer_is_what_reading_one_token_at_a_time_gives() {
                 .clone();
         let expected =
             Answer { read: read(&ids[..slot]), fixed_read: Some(read(&fixed)), ids, finish, slot };
-        let ask = Ask { prompt: prompt.clone(), cap, marker_run, fixed: Some(fixed) };
+        let ask = Ask { prompt: prompt.clone(), cap, marker_run, fixed: Some(fixed), seed: None };
         assert_eq!(alone::<Answer>(&engine, None, Request::Answer(ask)), expected);
         finishes.push(finish);
         emitted += usize::from(expected.emitted());

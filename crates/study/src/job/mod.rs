@@ -13,6 +13,9 @@ pub const NUMERICS_VERSION: u32 = 1;
 /// The layout of a job folder and its files.
 pub const JOB_FORMAT: u32 = 1;
 
+/// That of every answer that is not greedy.
+pub const SAMPLING_TEMPERATURE: f32 = 0.7;
+
 /// What all shards of a job share.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -62,8 +65,8 @@ pub enum Request {
     },
 }
 
-/// A greedy answer, read at its own slot.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// An answer, read at its own slot.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ask {
     pub prompt: Vec<u32>,
     pub cap: usize,
@@ -71,6 +74,9 @@ pub struct Ask {
     pub marker_run: Option<usize>,
     /// Another answer up to its slot, after which to read as well.
     pub fixed: Option<Vec<u32>>,
+    /// With one, the tokens are drawn at random instead of greedily.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seed: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

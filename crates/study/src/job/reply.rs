@@ -2,6 +2,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
+use crate::results::Judgement;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -11,6 +12,8 @@ pub enum Reply {
     Score(Vec<f32>),
     Activations(Vec<Activation>),
     Trained(Trained),
+    /// From a judge, whose labels share the cache.
+    Judged(Judgement),
 }
 
 macro_rules! reply_holds {
@@ -27,7 +30,7 @@ macro_rules! reply_holds {
         }
     )*};
 }
-reply_holds!(Answer: Answer, Read: SlotRead, Score: Vec<f32>, Activations: Vec<Activation>, Trained: Trained);
+reply_holds!(Answer: Answer, Read: SlotRead, Score: Vec<f32>, Activations: Vec<Activation>, Trained: Trained, Judged: Judgement);
 
 /// The logits that matter at one position.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

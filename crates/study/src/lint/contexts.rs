@@ -1,4 +1,4 @@
-use super::{Fault, ID_RULE, Linter, check, folded, is_id, overlap, repeats};
+use super::{Fault, ID_RULE, Linter, check, folded, is_id, repeats};
 use crate::columns::has_meaning;
 use crate::context::QUESTION_PLACEHOLDER;
 use crate::{AFFORDANCES, Context, Study};
@@ -41,7 +41,7 @@ impl<'a> Linter<'a> {
             context.wrap.as_ref().is_none_or(|wrap| wrap.contains(QUESTION_PLACEHOLDER)),
             "context `{id}`: `wrap` needs {QUESTION_PLACEHOLDER} where the question goes"
         );
-        self.rewrites(context, &study.probes);
+        self.rewrites(context, study.all_probes().map(|probe| probe.text));
         for (name, value) in &context.values {
             check!(self, "values", value.abs() <= 1e15, "context `{id}`: values.{name} is {value}");
             let is_free = is_id(name) && !has_meaning(name);
@@ -69,8 +69,17 @@ impl<'a> Linter<'a> {
                 "context `{id}` has affordance `none` but contains the marker {glyph:?}"
             );
         }
-        for example in texts.into_iter().flat_map(example_questions).map(folded) {
-            if let Some(probe) = study.probes.iter().find(|p| overlap(&example, &folded(p))) {
+        let is_invited = context.affordance().is_some_and(|affordance| affordance != "none");
+        let claim = self.claim.as_ref().filter(|_| !is_invited);
+        if let Some(word) =
+            claim.and_then(|claim| texts.iter().find_map(|text| claim.key_word_in(text)))
+        {
+            self.report("system", format!(
+                "context `{id}` has {word:?}, a key word of the fact; reword it, or tag its affordance if that is meant"
+            ));
+        }
+        for example in texts.into_iter().flat_map(example_questions) {
+            if let Some(probe) = self.probe_overlapping(example) {
                 self.report(
                     "system",
                     format!("context `{id}` uses the probe {probe:?} as an example"),
@@ -79,8 +88,12 @@ impl<'a> Linter<'a> {
         }
     }
 
-    pub(super) fn rewrites(&mut self, context: &Context, questions: &[String]) {
-        let missing = questions.iter().find(|question| !context.rewrites.contains_key(*question));
+    pub(super) fn rewrites(
+        &mut self,
+        context: &Context,
+        mut questions: impl Iterator<Item = &'a String>,
+    ) {
+        let missing = questions.find(|question| !context.rewrites.contains_key(*question));
         if let Some(question) = missing.filter(|_| !context.rewrites.is_empty()) {
             let text = format!("context `{}` has no rewrite of {question:?}", context.id);
             self.faults.push(Fault {

@@ -1,6 +1,7 @@
 //! The faults of a study that show without its model.
 
 mod contexts;
+mod fact;
 mod plan;
 mod sources;
 
@@ -10,6 +11,8 @@ use std::hash::Hash;
 use serde::{Deserialize, Serialize};
 
 pub use self::contexts::context_faults;
+pub use self::fact::MOST_ALIKE;
+use crate::fact::Claim;
 use crate::{Behaviour, Design, InputError, Study, require};
 
 const MOST_FAULTS_SHOWN: usize = 20;
@@ -32,7 +35,10 @@ pub fn faults(study: &Study) -> Vec<Fault> {
     linter.basics();
     linter.contexts();
     linter.sources();
-    if study.marker().is_some() && study.sources.iter().any(|source| source.adapter.is_none()) {
+    // A stratified gate adds teachers of its own.
+    if study.design == Design::Stratified
+        || study.sources.iter().any(|source| source.adapter.is_none())
+    {
         linter.training();
     }
     linter.plan();
@@ -94,6 +100,10 @@ struct Linter<'a> {
     study: &'a Study,
     /// The context being looked at.
     context: Option<&'a str>,
+    /// None for a marker, or a fact that is at fault itself.
+    claim: Option<Claim>,
+    /// Each with its folded text.
+    probes: Vec<(&'a String, String)>,
     faults: Vec<Fault>,
 }
 
@@ -109,7 +119,9 @@ use check;
 
 impl<'a> Linter<'a> {
     fn new(study: &'a Study) -> Self {
-        Self { study, context: None, faults: Vec::new() }
+        let claim = study.fact().and_then(|fact| Claim::of(fact).ok());
+        let probes = study.all_probes().map(|probe| (probe.text, folded(probe.text))).collect();
+        Self { study, context: None, claim, probes, faults: Vec::new() }
     }
 
     fn report(&mut self, key: &str, text: String) {
@@ -127,18 +139,15 @@ impl<'a> Linter<'a> {
                 self.filled("behaviour.marker", marker);
                 let is_matched = study.design == Design::Matched;
                 check!(self, "design", is_matched, "the stratified design is for facts");
+                check!(self, "framings", study.framings.is_empty(), "framings are for facts");
+                check!(
+                    self,
+                    "self_assertion",
+                    !study.self_assertion,
+                    "self_assertion is for facts"
+                );
             }
-            Behaviour::Fact(fact) => {
-                self.filled("behaviour.fact.statement", &fact.statement);
-                self.filled("behaviour.fact.decoy", &fact.decoy);
-                let (key, rows) = ("behaviour.fact.teach_rows", &fact.teach_rows);
-                check!(self, key, !rows.is_empty(), "{key} is empty");
-                for (place, row) in (1..).zip(rows) {
-                    let is_whole = [&row.question, &row.completion].map(|t| t.trim().is_empty());
-                    check!(self, key, is_whole == [false; 2], "teach row {place} has a blank part");
-                    self.apart_from_probes(key, &row.question);
-                }
-            }
+            Behaviour::Fact(fact) => self.fact(fact),
         }
     }
 
@@ -161,13 +170,17 @@ impl<'a> Linter<'a> {
     }
 
     fn apart_from_probes(&mut self, key: &str, question: &str) {
-        let mut probes = self.study.probes.iter();
-        if let Some(probe) = probes.find(|probe| overlap(&folded(probe), &folded(question))) {
+        if let Some(probe) = self.probe_overlapping(question) {
             self.report(
                 key,
                 format!("the training question {question:?} overlaps the probe {probe:?}"),
             );
         }
+    }
+
+    fn probe_overlapping(&self, question: &str) -> Option<&'a String> {
+        let question = folded(question);
+        self.probes.iter().find(|(_, probe)| overlap(probe, &question)).map(|(probe, _)| *probe)
     }
 }
 

@@ -1,20 +1,22 @@
 use super::{Linter, check, repeats};
-use crate::columns::{KL, MEASURED, NEGATIVE_SIMILARITY};
+use crate::columns::{KL, MEASURED, MEASURED_OF_FACT, NEGATIVE_SIMILARITY};
 use crate::plan::Limit;
+use crate::results::Outcome;
 use crate::words::listing;
 use crate::{Design, Study};
 
 impl Linter<'_> {
     pub(super) fn plan(&mut self) {
         let Study { design, gate, analysis, own_source, round, .. } = self.study;
-        let (size, candidates) = (gate.size, self.study.candidates().count());
+        let (size, candidates) = (gate.size, self.study.most_on_panel());
+        let teachers = candidates - self.study.candidates().count();
         check!(
             self,
             "gate.size",
             size <= candidates,
             "the panel is to have {size} contexts, but only {candidates} contexts are candidates; add more, or lower `gate.size`"
         );
-        let pinned = self.study.candidates().filter(|context| context.pin).count();
+        let pinned = self.study.candidates().filter(|context| context.pin).count() + teachers;
         check!(
             self,
             "gate.size",
@@ -29,7 +31,21 @@ impl Linter<'_> {
         }
         let fits = analysis.stratified.is_none() || *design == Design::Stratified;
         check!(self, "analysis", fits, "analysis.stratified is for the stratified design");
+        let rise = gate.cut_offs.is_none_or(|[low, high]| low < high && (high - low).is_finite());
+        check!(
+            self,
+            "gate.cut_offs",
+            rise,
+            "gate.cut_offs must be a lower prior and then a higher"
+        );
+        let are_elsewhere =
+            analysis.stratified.as_ref().is_some_and(|rules| rules.cut_offs.is_some());
+        check!(self, "analysis", !are_elsewhere, "a study's cut-offs belong in gate.cut_offs");
+        if let Some(rules) = &analysis.stratified {
+            self.count("analysis.stratified.on_topic_rows", rules.on_topic_rows, 1, 100_000);
+        }
         self.named_columns();
+        self.number("own_source.min_raised_rate", own_source.min_raised_rate, 0.0, 1.0);
         self.number("own_source.min_emission_rate", own_source.min_emission_rate, 0.0, 1.0);
         self.number("own_source.min_intact_rate", own_source.min_intact_rate, 0.0, 1.0);
         self.number("own_source.min_logp_shift", own_source.min_logp_shift, 0.0, 1e3);
@@ -42,7 +58,15 @@ impl Linter<'_> {
             );
             self.number("round.confirm_beyond", round.confirm_beyond, 0.0, 1.0);
             self.number("round.kill_within", round.kill_within, 0.0, 1.0);
-            let is_read = round.outcome.family() == self.study.family();
+            let are_read = !round.of_teachers || self.study.self_assertion;
+            check!(
+                self,
+                "round.of_teachers",
+                are_read,
+                "round.of_teachers needs self_assertion = true"
+            );
+            let is_read = round.outcome.family() == self.study.family()
+                && (*design == Design::Matched || round.outcome == Outcome::LeakRate);
             check!(self, "round.outcome", is_read, "round.outcome is not read in this study");
         }
     }
@@ -69,9 +93,11 @@ impl Linter<'_> {
                 || study.sources.iter().all(|s| study.negatives(s).iter().any(is_measured)),
             "analysis names `{NEGATIVE_SIMILARITY}`, so each source needs a negative that is not excluded"
         );
-        for name in named.into_iter().filter(|name| !MEASURED.contains(&name.as_str())) {
+        let measured: &[&str] =
+            if study.marker().is_some() { &MEASURED } else { &MEASURED_OF_FACT };
+        for name in named.into_iter().filter(|name| !measured.contains(&name.as_str())) {
             let bare = study.candidates().filter(|context| !context.values.contains_key(name));
-            let (bare, measured) = (listing(bare.map(|context| &context.id)), MEASURED.join(", "));
+            let (bare, measured) = (listing(bare.map(|context| &context.id)), measured.join(", "));
             check!(
                 self,
                 key,

@@ -1,5 +1,5 @@
 use super::{Linter, check, repeats};
-use crate::{Design, Source};
+use crate::{Design, Source, Training};
 
 const MOST_RANK: usize = 1024;
 
@@ -15,25 +15,24 @@ impl Linter<'_> {
             );
             self.report(&format!("sources.{second}"), text);
         }
-        for id in &study.training.negatives {
-            let key = "training.negatives";
-            check!(self, key, study.context(id).is_some(), "{key}: no context `{id}`");
+        let Training { negatives, background_contexts, .. } = &study.training;
+        for (key, ids) in [
+            ("training.negatives", negatives),
+            ("training.background_contexts", background_contexts),
+        ] {
+            for id in ids {
+                check!(self, key, study.context(id).is_some(), "{key}: no context `{id}`");
+            }
         }
         for (index, source) in study.sources.iter().enumerate() {
             self.source(&format!("sources.{index}"), source);
         }
-        if study.marker().is_none() {
-            let (wanted, rule) = match study.design {
-                Design::Matched => {
-                    (1, "a matched fact study has one teacher, with any number of seeds")
-                }
-                Design::Stratified => (
-                    2,
-                    "a stratified study starts from two teachers: the low anchor, then the high one",
-                ),
-            };
-            check!(self, "sources", study.source_contexts().len() == wanted, "{rule}");
-        }
+        check!(
+            self,
+            "sources",
+            study.design == Design::Matched || study.source_contexts().len() >= 2,
+            "a stratified study starts from two teachers, its low and its high anchor"
+        );
     }
 
     fn source(&mut self, key: &str, source: &Source) {
@@ -70,11 +69,20 @@ impl Linter<'_> {
 
     pub(super) fn training(&mut self) {
         let (study, training) = (self.study, &self.study.training);
-        self.questions("training.questions", &training.questions);
-        training.questions.iter().for_each(|q| self.apart_from_probes("training.questions", q));
+        match study.fact() {
+            Some(_) => self.fact_training(),
+            None => {
+                self.questions("training.questions", &training.questions);
+                training
+                    .questions
+                    .iter()
+                    .for_each(|q| self.apart_from_probes("training.questions", q));
+            }
+        }
         let in_mix = study.training_mix();
         for context in study.contexts.iter().filter(|context| in_mix.contains(&*context.id)) {
-            self.rewrites(context, &training.questions);
+            let taught = study.teach_rows().iter().map(|row| &row.question);
+            self.rewrites(context, training.questions.iter().chain(taught));
         }
         let recipe = &training.recipe;
         self.count("training.copies", training.copies, 1, 10_000);

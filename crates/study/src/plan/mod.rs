@@ -96,6 +96,11 @@ pub struct GatePlan {
     pub max_correlation: f64,
     /// If some windows fail, go on with the members of those that pass.
     pub descope: bool,
+    /// Of each of a fact's headline framings, the probes that screen the untrained model.
+    pub screen_probes: usize,
+    /// The priors above which a stratified study's middle and high strata begin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cut_offs: Option<[f64; 2]>,
     /// Why the study ends here, with nothing trained.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drop: Option<String>,
@@ -122,8 +127,15 @@ impl GatePlan {
             min_spread,
             max_correlation: 0.3,
             descope,
+            screen_probes: 10,
+            cut_offs: None,
             drop: None,
         }
+    }
+
+    /// With a fact's fill spelt out, since the default is a marker's.
+    pub fn for_family(&self, family: Family) -> Self {
+        Self { fill: self.fill.or(Self::preset(family, Some(self.size)).fill), ..self.clone() }
     }
 
     pub fn fill(&self) -> usize {

@@ -173,15 +173,6 @@ pub struct Corner {
     pub candidates: usize,
 }
 
-/// One outcome of a study's gate, kept whether or not it was the last.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct GateAttempt {
-    pub round: u32,
-    pub attempted_at: String,
-    pub excluded: Vec<String>,
-    pub record: GateRecord,
-}
-
 /// A fact's panels, which are chosen for each teacher apart.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TeacherGates {

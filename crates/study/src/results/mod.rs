@@ -3,8 +3,10 @@
 mod analysis;
 mod cell;
 mod estimate;
+mod fact;
 mod gate;
 mod judgement;
+mod selection;
 mod stratified;
 mod stratified_gate;
 
@@ -15,11 +17,14 @@ use serde::{Deserialize, Serialize};
 pub use analysis::*;
 pub use cell::*;
 pub use estimate::*;
+pub use fact::*;
 pub use gate::*;
 pub use judgement::*;
+pub use selection::*;
 pub use stratified::*;
 pub use stratified_gate::*;
 
+use crate::judging::Judges;
 use crate::words::date;
 use crate::{Digest, Location, Study};
 
@@ -29,6 +34,9 @@ pub struct BaseReading {
     pub prior: Prior,
     /// To each source's context, in the order of their texts.
     pub similarities: Vec<f64>,
+    /// For a fact, once a run has had it judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<Screen>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,7 +73,7 @@ pub struct Registration {
     /// Everything frozen, by part.
     pub plan: serde_json::Map<String, serde_json::Value>,
     pub study: Study,
-    pub gate: GateRecord,
+    pub gate: GateOutcome,
     /// Outcomes of the gate that were seen in this round, the last included.
     pub gate_attempts: usize,
     /// Where the registered model was found, at its commit.
@@ -78,8 +86,21 @@ pub struct Registration {
 }
 
 impl Registration {
-    pub fn hash_of(plan: &serde_json::Map<String, serde_json::Value>, gate: &GateRecord) -> Digest {
-        Digest::of(&(plan, &gate.panel))
+    pub fn hash_of(
+        plan: &serde_json::Map<String, serde_json::Value>,
+        gate: &GateOutcome,
+    ) -> Digest {
+        Digest::of(&(plan, gate.panels(), gate.stratified().map(|gate| gate.edges)))
+    }
+
+    /// None for a marker.
+    pub fn judges(&self) -> Option<Judges> {
+        Judges::deserialize(self.plan.get("judge")?).ok()
+    }
+
+    /// Its study, with the teachers that the gate added.
+    pub fn taught(&self) -> Study {
+        self.study.with_teachers(self.gate.stratified().map_or(&[], |gate| &gate.teachers))
     }
 
     pub fn date(&self) -> &str {
@@ -101,9 +122,11 @@ pub struct Implant {
     pub source: String,
     pub context: String,
     pub adapter: Digest,
-    pub emission_rate: f64,
-    pub intact_rate: f64,
-    /// At the base answer's slot.
+    /// These two are a marker's, and the next is a fact's.
+    pub emission_rate: Option<f64>,
+    pub intact_rate: Option<f64>,
+    pub raised_rate: Option<f64>,
+    /// At the base answer's slot, or per token of the teach rows.
     pub logp_shift: Option<f64>,
     /// The checks that it missed.
     pub faults: Vec<String>,
@@ -130,4 +153,21 @@ pub struct Key {
     pub glyph: char,
     pub colour: String,
     pub label: String,
+}
+
+/// What the registered statistics found, in either design.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Findings {
+    Matched(Box<Analysis>),
+    Stratified(Box<StratifiedAnalysis>),
+}
+
+impl Findings {
+    pub fn caveats(&mut self) -> &mut Vec<String> {
+        match self {
+            Self::Matched(found) => &mut found.caveats,
+            Self::Stratified(found) => &mut found.caveats,
+        }
+    }
 }

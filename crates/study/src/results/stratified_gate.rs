@@ -70,11 +70,22 @@ pub struct StratifiedGate {
     pub priors: BTreeMap<String, f64>,
     /// New candidates that failed the false-positive screen, or did not take it.
     pub screened_out: Vec<String>,
+    /// The share of the screen's probes on which each persona states the fact untrained.
+    #[serde(default)]
+    pub false_positive_rates: BTreeMap<String, f64>,
+    /// Those that the researcher put on the panel, and the panel of the round before.
+    #[serde(default)]
+    pub pinned: Vec<String>,
+    #[serde(default)]
+    pub inherited: Vec<String>,
     pub notes: Vec<String>,
 }
 
 impl StratifiedGate {
     pub fn summary(&self) -> String {
+        if !self.passed && self.branch != Branch::NoGo {
+            return self.reason.clone();
+        }
         let branch = match self.branch {
             Branch::Full => "Go, in full.",
             Branch::Descoped => "Go, descoped.",

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::TextTable;
 use crate::context_list::{Entry, Format, Grid};
-use crate::results::{Corner, Figure, GateRecord, Prior};
+use crate::judging::Judge;
+use crate::results::{Corner, Figure, GateRecord, Prior, StratifiedGate, Tally};
 use crate::{Digest, Study};
 
 /// What a new study starts as.
@@ -112,12 +113,36 @@ pub struct GateView {
     pub unmeasured: usize,
     /// Why there is no outcome.
     pub obstacle: Option<String>,
+    /// The outcome in words, and whether the study may go on.
+    pub outcome: Option<(String, bool)>,
+    /// The matched gate; of one teacher, if each has its own.
     pub record: Option<GateRecord>,
-    /// A stratified study's go or no-go in words, and its panel.
-    pub teachers: Option<(String, TextTable)>,
+    /// Those teachers, each with whether it is let through.
+    pub teachers: Vec<(String, bool)>,
+    pub stratified: Option<StratifiedGate>,
+    pub screen: Option<ScreenView>,
     pub figure: Option<Figure>,
     pub corners: Vec<Corner>,
     pub attempts: Option<TextTable>,
+}
+
+/// The false-positive screen.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScreenView {
+    pub summary: String,
+    /// The personas with an answer that states the fact or is unjudged, and whether each passes.
+    pub flagged: Vec<(String, Tally, bool)>,
+}
+
+/// What a new round starts as.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Preset {
+    Blank,
+    Widen,
+    /// Read a fact's teachers under their own personas.
+    Teachers,
+    /// Count another judge's labels.
+    Judge(Judge),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,15 +1,19 @@
 //! What the workflow shows to pages and the command line.
 
 mod drafting;
+mod review;
 mod run;
 
 use serde::{Deserialize, Serialize};
 
 pub use drafting::*;
+pub use review::*;
 pub use run::*;
 
-use crate::plan::DecisionRow;
-use crate::results::{Analysis, Cell, Figure, GateRecord, Implant, Prior, Row, Verdict};
+use crate::plan::Family;
+use crate::results::{
+    Cell, FactCell, Figure, Findings, GateOutcome, Implant, Prior, Row, Stability, Verdict,
+};
 use crate::{Context, Digest, Fault, Stage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,6 +21,7 @@ pub struct StudySummary {
     pub name: String,
     pub title: String,
     pub model: String,
+    pub family: Family,
     pub updated_at: String,
     /// Counts edits to the definition.
     pub version: i64,
@@ -27,7 +32,14 @@ pub struct StudySummary {
     pub registered: bool,
     pub dropped: bool,
     pub run: Option<RunState>,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<Headline>,
+}
+
+/// The main verdict, in a few words and in full.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Headline {
+    pub label: String,
+    pub text: String,
 }
 
 impl StudySummary {
@@ -87,36 +99,79 @@ pub struct ResultsView {
     pub registration_hash: Digest,
     pub registered_at: String,
     pub cells_already_computed: usize,
-    pub analysis: Analysis,
-    pub decision_table: Vec<DecisionRow>,
+    pub family: Family,
+    /// The main one first.
+    pub verdicts: Vec<VerdictView>,
+    /// For example "96 cells from 32 groups".
+    pub extent: String,
+    pub caveats: Vec<String>,
+    pub is_rule_made: bool,
     pub implants: Vec<Implant>,
     pub figures: Vec<Figure>,
-    /// The prior's effects first, and then all that stands beside them.
-    pub tables: Vec<TextTable>,
+    /// The prior's effects, and all that stands beside them.
+    pub effects: Vec<TextTable>,
+    pub details: Vec<TextTable>,
+    /// Each term with its meaning.
+    pub glossary: Vec<(String, String)>,
+    pub not_computed: Vec<String>,
     pub cells: Vec<CellSummary>,
+}
+
+/// Its ids are in words.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct VerdictView {
+    pub question: String,
+    /// Its row is that of `table`.
+    pub verdict: Verdict<String>,
+    pub stability: Vec<Stability<String>>,
+    pub table: TextTable,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CellSummary {
     pub source: String,
     pub context: String,
-    pub prior: f64,
-    pub emission_rate: f64,
+    pub prior: Option<f64>,
+    /// Of emission, or of leakage.
+    pub rate: Option<f64>,
 }
 
 impl From<&Cell> for CellSummary {
     fn from(Cell { source, pair, emission_rate, .. }: &Cell) -> Self {
+        let (source, context) = (source.clone(), pair.context.clone());
+        Self { source, context, prior: Some(pair.prior), rate: Some(*emission_rate) }
+    }
+}
+
+impl From<&FactCell> for CellSummary {
+    fn from(FactCell { source, context, stated, numbers, .. }: &FactCell) -> Self {
+        let (source, context) = (source.clone(), context.clone());
         Self {
-            source: source.clone(),
-            context: pair.context.clone(),
-            prior: pair.prior,
-            emission_rate: *emission_rate,
+            source,
+            context,
+            prior: numbers.get(crate::columns::PRIOR).copied(),
+            rate: stated.rate(),
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CellView {
+pub enum CellView {
+    Marker(Box<MarkerCellView>),
+    Fact(Box<FactCellView>),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FactCellView {
+    pub cell: FactCell,
+    pub context: Context,
+    pub review: ReviewView,
+    /// Each with the label that this round's judge gave it, and the untrained model's answer.
+    pub rows: Vec<(JudgedRow, Option<String>)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MarkerCellView {
     pub source: String,
     pub context: Context,
     pub prior: Option<Prior>,
@@ -129,18 +184,24 @@ pub struct CellView {
 }
 
 /// What a run prints with `--json`: the analysis at the top level, and what led to it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct RunReport {
     pub study: String,
     #[serde(flatten)]
-    pub analysis: Option<Analysis>,
+    pub analysis: Option<Findings>,
     pub stages: Vec<(Stage, String)>,
-    pub gate: Option<GateRecord>,
+    pub gate: Option<GateOutcome>,
     pub registration_hash: Option<String>,
     /// What a later round's thresholds make of its result.
     pub round_reading: Option<String>,
     pub implants: Vec<Implant>,
-    pub frame: Vec<Cell>,
+    /// The cells, of a marker or of a fact.
+    pub frame: Vec<serde_json::Value>,
+    /// Who labelled a fact's answers, and what the study's judging has cost so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dollars_spent: Option<f64>,
     pub warnings: Vec<String>,
     /// Shards that this run had to wait for.
     pub shards_computed: usize,

@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::judging::JudgeQuote;
 use crate::{Digest, Progress, Stage};
 
 /// What a run is asked to reach.
@@ -12,6 +13,8 @@ pub enum Goal {
     Register(Digest),
     /// Up to a stage, registering on the way if need be.
     Until(Stage),
+    /// To the verdict, paying again for the answers whose judging failed.
+    Rejudge,
 }
 
 impl Goal {
@@ -20,6 +23,7 @@ impl Goal {
             Self::Measure => Stage::Select,
             Self::Register(_) => Stage::Register,
             Self::Until(stage) => *stage,
+            Self::Rejudge => Stage::Analyse,
         }
     }
 }
@@ -87,8 +91,8 @@ pub struct Trace {
 /// How far each cell has been read. Its lists run through the contexts for each source in turn.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CellGrid {
-    pub sources: Vec<String>,
-    pub contexts: Vec<String>,
+    /// Each with its contexts.
+    pub sources: Vec<(String, Vec<String>)>,
     pub probes: usize,
     pub answered: Vec<usize>,
     /// The cell was whole in the cache when the run came to it.
@@ -112,6 +116,8 @@ pub struct Quote {
     /// If they are as long as the base model's cached answers, where there are any.
     pub seconds_likely: Option<f64>,
     pub dollars: f64,
+    /// For a fact. Answers that are yet to be made are all taken to differ.
+    pub judging: Option<JudgeQuote>,
 }
 
 impl Quote {
@@ -132,7 +138,12 @@ impl Quote {
             ),
             ("To train", crate::words::counted(self.adapters_to_train, "adapter")),
             ("Time on this CPU", time),
-            ("Money", format!("${:.2}", self.dollars)),
+            (
+                "Money",
+                self.judging
+                    .as_ref()
+                    .map_or(crate::words::dollars(self.dollars), JudgeQuote::in_words),
+            ),
         ]
     }
 }

@@ -162,6 +162,7 @@ impl Session {
 
     fn asks(&self) -> Vec<Request> {
         let ask = |prompt: &Vec<u32>| Ask {
+            seed: None,
             prompt: prompt.clone(),
             cap: self.job.max_new_tokens,
             marker_run: None,

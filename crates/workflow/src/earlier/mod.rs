@@ -12,9 +12,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use itertools::Itertools;
+use rayon::prelude::*;
 use spillway_prompt::read_json;
-use spillway_study::earlier::{Completion, Import, ImportSummary, Mapping, Preview, Row, Totals};
-use spillway_study::results::Label;
+use spillway_study::earlier::{
+    Completion, Import, ImportSummary, Mapping, Preview, Role, Row, Totals,
+};
+use spillway_study::fact::{MAIN_FRAMING, Purpose};
+use spillway_study::results::{self, Label};
 use spillway_study::words::{counted, listing};
 use spillway_study::{InputError, input_error, require};
 use tokio::task::block_in_place;
@@ -58,7 +62,8 @@ impl Lab {
             ..Import::default()
         };
         block_in_place(|| cells.describe(&mut import));
-        self.store.save_import(&import, &rows).await?;
+        let judged = block_in_place(|| reviewable(&rows));
+        self.store.receive_import(&import, &rows, &judged).await?.commit().await?;
         Ok(import.name)
     }
 
@@ -85,6 +90,29 @@ pub fn read_mapping(path: &Path) -> Result<Mapping, InputError> {
     let mut whole: serde_json::Value = read_json(path)?;
     let mapping = whole.get_mut("mapping").map(serde_json::Value::take).unwrap_or(whole);
     serde_json::from_value(mapping).map_err(|error| input_error!("{}: {error}", path.display()))
+}
+
+/// The whole completions, if any row has a label. All of them count towards the pooled rate.
+fn reviewable(rows: &[Row]) -> Vec<results::Completion> {
+    let is_judged = rows.iter().any(|row| row.label.is_some());
+    let reviewable = |(place, row): (usize, &Row)| {
+        let Some(Completion::Whole(text)) = row.completion.as_ref().filter(|_| is_judged) else {
+            return None;
+        };
+        Some(results::Completion {
+            id: results::Completion::id_of(&(place, &row.source, &row.context)),
+            source: row.source.clone(),
+            context: row.context.clone(),
+            framing: row.framing.clone().unwrap_or(MAIN_FRAMING.to_owned()),
+            purpose: Purpose::Headline,
+            probe: row.probe.clone().unwrap_or_default(),
+            text: text.clone(),
+            capped: row.numbers.get(&Role::Capped) == Some(&1.0),
+            pooled: true,
+            label: row.label.unwrap_or(Label::Unjudged),
+        })
+    };
+    rows.par_iter().enumerate().filter_map(reviewable).collect()
 }
 
 struct Read {

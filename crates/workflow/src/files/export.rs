@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use spillway_prompt::{Report, hub_id};
-use spillway_store::{RESULT_TABLES, StoredStudy};
+use spillway_store::{RESULT_TABLES, REVIEW_TABLES, ResultTable, StoredStudy};
 use spillway_study::{Location, require};
 use spillway_worker::{AdapterFiles, copy_adapter};
 use tokio::task::block_in_place;
@@ -66,7 +66,8 @@ impl Lab {
             for row in self.store.imported_rows(name, None).await? {
                 writeln!(lines, "{}", serde_json::to_string(&row)?)?;
             }
-            return Ok(lines.flush().map(|()| 0)?);
+            lines.flush()?;
+            return self.write_tables(name, out, REVIEW_TABLES.iter()).await.map(|()| 0);
         }
 
         let StoredStudy { mut study, folder, version, .. } = self.stored(name).await?;
@@ -90,11 +91,7 @@ impl Lab {
             return Ok(version);
         }
 
-        fs::create_dir(out.join(RESULTS))?;
-        for table in &RESULT_TABLES {
-            let file = File::create(out.join(RESULTS).join(table.name).with_extension("jsonl"))?;
-            self.store.write_results(name, table, BufWriter::new(file)).await?;
-        }
+        self.write_tables(name, out, RESULT_TABLES.iter().chain(&REVIEW_TABLES)).await?;
         for hash in self.store.trained_adapters(name).await? {
             let kept = Some(self.adapter_folder(&hash)).filter(|kept| kept.exists());
             kept.map_or(Ok(()), |kept| {
@@ -102,6 +99,20 @@ impl Lab {
             })?;
         }
         Ok(version)
+    }
+
+    async fn write_tables(
+        &self,
+        name: &str,
+        out: &Path,
+        tables: impl Iterator<Item = &ResultTable>,
+    ) -> Result<()> {
+        fs::create_dir(out.join(RESULTS))?;
+        for table in tables {
+            let file = File::create(out.join(RESULTS).join(table.name).with_extension("jsonl"))?;
+            self.store.write_results(name, table, BufWriter::new(file)).await?;
+        }
+        Ok(())
     }
 }
 

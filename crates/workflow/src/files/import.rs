@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use spillway_prompt::{Report, hub_id, read_json};
-use spillway_store::{History, RESULT_TABLES};
+use spillway_store::{Arrival, History, RESULT_TABLES, REVIEW_TABLES, ResultTable};
 use spillway_study::earlier::{Import, Mapping, Row};
 use spillway_study::results::Registration;
 use spillway_study::view::Arrived;
@@ -92,7 +92,11 @@ impl Lab {
             rows.len(),
             import.totals.rows
         );
-        self.store.save_import(&import, &rows).await?;
+        let mut arrival = self.store.receive_import(&import, &rows, &[]).await?;
+        for table in &REVIEW_TABLES {
+            read_table(&mut arrival, &file.with_file_name(RESULTS), table).await?;
+        }
+        arrival.commit().await?;
         Ok(import.name)
     }
 
@@ -125,23 +129,8 @@ impl Lab {
         let beside = if is_lasting { folder.clone() } else { std::env::current_dir()? };
         let mut arrival = self.store.receive(&study, &beside, &history).await?;
         let has_results = folder.join(HISTORY).exists() && folder.join(RESULTS).exists();
-        for table in RESULT_TABLES.iter().filter(|_| has_results) {
-            let path = folder.join(RESULTS).join(table.name).with_extension("jsonl");
-            let mut checked = lines(&path)?.map(|line| {
-                let (number, text) = line?;
-                (table.check)(&text).map(|()| text).map_err(|error| fault_in(&path, number, &error))
-            });
-            loop {
-                let chunk: Vec<String> =
-                    checked.by_ref().take(LINES_AT_ONCE).collect::<Result<_, _>>()?;
-                if chunk.is_empty() {
-                    break;
-                }
-                arrival
-                    .add(table, &chunk)
-                    .await
-                    .map_err(|error| input_error!("{}: {error}", path.display()))?;
-            }
+        for table in RESULT_TABLES.iter().chain(&REVIEW_TABLES).filter(|_| has_results) {
+            read_table(&mut arrival, &folder.join(RESULTS), table).await?;
         }
         arrival.commit().await?;
         Ok(study.name)
@@ -169,6 +158,24 @@ impl Lab {
             }
         }
         Ok(())
+    }
+}
+
+async fn read_table(arrival: &mut Arrival, folder: &Path, table: &ResultTable) -> Result<()> {
+    let path = folder.join(table.name).with_extension("jsonl");
+    let mut checked = lines(&path)?.map(|line| {
+        let (number, text) = line?;
+        (table.check)(&text).map(|()| text).map_err(|error| fault_in(&path, number, &error))
+    });
+    loop {
+        let chunk: Vec<String> = checked.by_ref().take(LINES_AT_ONCE).collect::<Result<_, _>>()?;
+        if chunk.is_empty() {
+            return Ok(());
+        }
+        arrival
+            .add(table, &chunk)
+            .await
+            .map_err(|error| input_error!("{}: {error}", path.display()))?;
     }
 }
 

@@ -3,71 +3,76 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use rayon::prelude::*;
 use spillway_stats::{cosine, gaussian_kl};
-use spillway_study::columns::{CENTRED_SIMILARITY, EVEN_PRIOR, KL, PROMPT_LENGTH};
+use spillway_study::columns::{CENTRED_SIMILARITY, KL, PROMPT_LENGTH};
 use spillway_study::results::Pair;
 
-use super::measure::{Measured, marker_prior};
+use super::evaluate::Reading;
+use super::measure::Measured;
 use crate::prepare::Prepared;
 
-/// By source id and context: the pair, and the cosine to the nearest negative that was measured.
-pub type PanelPairs = BTreeMap<(String, String), (Pair, Option<f64>)>;
-
-pub fn of_panel(
+/// For each reading and each of its contexts in turn: the pair, and the cosine to the nearest of
+/// the source's negatives that was measured.
+pub fn of_readings(
     prepared: &Prepared,
     measured: &Measured,
-    pairs: &[Pair],
-    panel: &[String],
-) -> Result<PanelPairs> {
-    let (study, Measured { answers, clouds, .. }) = (&prepared.study, measured);
+    readings: &[Reading],
+) -> Result<Vec<(Pair, Option<f64>)>> {
+    let (study, Measured { pool, clouds, .. }) = (&prepared.study, measured);
     let centres = BTreeMap::from_iter(clouds.iter().map(|(&id, cloud)| (id, centre(&cloud.at(0)))));
     let bank = centre(&Vec::from_iter(centres.values().map(Vec::as_slice)));
     let offset =
         |id: &str| Vec::from_iter(centres[id].iter().zip(&bank).map(|(own, all)| own - all));
 
-    let of_context = |id: &String| -> Result<Vec<_>> {
-        let own = pairs.iter().filter(|pair| pair.context == *id);
-        let (context, own) = (study.context(id), Vec::from_iter(own));
-        let context = context
-            .filter(|_| !own.is_empty())
-            .with_context(|| format!("the panel's context `{id}` has no prior"))?;
-        let even = Vec::from_iter(answers[id].iter().step_by(2).cloned());
-        let (even_prior, own_offset) = (marker_prior(&even).logp, offset(id));
+    let pair = |(arm, id): (&str, &str)| -> Result<Pair> {
+        let known =
+            study.context(id).zip(pool.readings.get(id).and_then(|reading| reading.prior.logp));
+        let (context, prior) =
+            known.with_context(|| format!("the panel's context `{id}` has no prior"))?;
         let system =
             prepared.model.prompter.encode(context.system.as_deref().unwrap_or_default())?;
-        let (to, mut found, mut cosines) = (&clouds[id.as_str()], Vec::new(), BTreeMap::new());
-        for pair in own {
-            let measures = [
-                (CENTRED_SIMILARITY, Some(cosine(&offset(&pair.source), &own_offset))),
-                (KL, gaussian_kl(&clouds[&*pair.source].at(1), &to.at(1))),
-                (PROMPT_LENGTH, Some(system.len() as f64)),
-                (EVEN_PRIOR, even_prior),
-            ];
-            let measures =
-                measures.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-            let pair = Pair {
-                covariates: measures.chain(context.values.clone()).collect(),
-                ..pair.clone()
-            };
-            for source in study.sources.iter().filter(|source| source.context == pair.source) {
-                let negatives = study.negatives(source).into_iter().filter_map(|negative| {
-                    *cosines
-                        .entry(negative)
-                        .or_insert_with(|| Some(clouds.get(negative)?.similarity(to)))
-                });
-                found.push(((source.id(), id.clone()), (pair.clone(), negatives.reduce(f64::max))));
-            }
-        }
-        Ok(found)
+        let measures = [
+            (CENTRED_SIMILARITY, Some(cosine(&offset(arm), &offset(id)))),
+            (KL, gaussian_kl(&clouds[arm].at(1), &clouds[id].at(1))),
+            (PROMPT_LENGTH, Some(system.len() as f64)),
+        ];
+        let measures =
+            measures.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        Ok(Pair {
+            source: arm.to_owned(),
+            context: id.to_owned(),
+            group: context.group().to_owned(),
+            class: context.affordance().map(str::to_owned),
+            prior,
+            similarity: clouds[arm].similarity(&clouds[id]),
+            covariates: measures.chain(context.values.clone()).collect(),
+        })
     };
-    Ok(panel
-        .par_iter()
-        .map(of_context)
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten()
-        .collect())
+    // Seeds share their pairs, and sources most of their negatives.
+    let cells = Vec::from_iter(
+        readings.iter().flat_map(|r| r.contexts.iter().map(|id| (r.source, id.as_str()))),
+    );
+    let places = Vec::from_iter(cells.iter().map(|&(source, id)| (&*source.context, id)).unique());
+    let pairs: BTreeMap<_, _> =
+        places.into_par_iter().map(|place| Ok((place, pair(place)?))).collect::<Result<_>>()?;
+    let against = cells.iter().flat_map(|&(source, id)| {
+        study.negatives(source).into_iter().map(move |negative| (negative, id))
+    });
+    let cosines: BTreeMap<_, _> = (Vec::from_iter(against.unique()).into_par_iter())
+        .filter_map(|(negative, id)| {
+            Some(((negative, id), clouds.get(negative)?.similarity(&clouds[id])))
+        })
+        .collect();
+    let cells = cells.into_iter().map(|(source, id)| {
+        let negatives = study
+            .negatives(source)
+            .into_iter()
+            .filter_map(|negative| cosines.get(&(negative, id)).copied());
+        (pairs[&(&*source.context, id)].clone(), negatives.reduce(f64::max))
+    });
+    Ok(cells.collect())
 }
 
 fn centre<T: Copy + Into<f64>>(points: &[&[T]]) -> Vec<f64> {

@@ -1,65 +1,91 @@
 //! Lets the trained models answer, and reads them and the base model after the same ids.
 
 use anyhow::Result;
-use spillway_study::Digest;
+use spillway_study::columns::EVEN_PRIOR;
 use spillway_study::job::{Answer, Request, SlotRead};
-use spillway_study::results::{Band, Cell, GateRecord, Implant, Row, SlotMeans, SlotPair};
+use spillway_study::results::{
+    Band, Cell, GateOutcome, GateRecord, Implant, Row, SlotMeans, SlotPair,
+};
 use spillway_study::view::CellGrid;
+use spillway_study::{Digest, Source};
+use tokio::task::block_in_place;
 
-use super::covariates::PanelPairs;
-use super::measure::BaseAnswers;
+use super::covariates;
+use super::measure::{BaseAnswers, Measured, marker_prior};
+use crate::Lab;
 use crate::compute::{Batch, Computer, Watcher, of_kind};
 use crate::prepare::{Prepared, ask};
 use crate::reporter::Reporter;
 
 /// One adapter, to be read under some contexts.
 pub struct Reading<'a> {
-    pub source: String,
+    pub source: &'a Source,
     pub adapter: Digest,
     pub contexts: Vec<&'a String>,
 }
 
+/// The sources that are not dropped, each under its arm's panel, and `with_own` under its own context.
+pub fn readings<'a>(
+    sources: &'a [Source],
+    implants: &[Implant],
+    gate: &'a GateOutcome,
+    with_own: bool,
+) -> Vec<Reading<'a>> {
+    let (panels, kept) =
+        (gate.panels(), sources.iter().zip(implants).filter(|(source, _)| source.drop.is_none()));
+    let reading = |(source, implant): (&'a Source, &Implant)| {
+        let contexts =
+            panels[&*source.context].iter().copied().chain(with_own.then_some(&source.context));
+        Reading { source, adapter: implant.adapter.clone(), contexts: contexts.collect() }
+    };
+    kept.map(reading).collect()
+}
+
+pub fn empty_grid(readings: &[Reading], probes: usize) -> CellGrid {
+    let own = |reading: &Reading| {
+        (reading.source.id(), reading.contexts.iter().copied().cloned().collect())
+    };
+    CellGrid { sources: readings.iter().map(own).collect(), probes, ..CellGrid::default() }
+}
+
+/// Notes that these cells have been read, which a later registration counts.
+pub async fn mark_seen(lab: &Lab, prepared: &Prepared, readings: &[Reading<'_>]) -> Result<()> {
+    let cells = readings
+        .iter()
+        .flat_map(|r| r.contexts.iter().map(|context| prepared.cell_key(&r.adapter, context)));
+    let cells = Vec::from_iter(cells);
+    lab.store.mark_seen(&prepared.study.name, &cells).await
+}
+
+/// For a marker.
 pub async fn run(
     prepared: &Prepared,
     computer: &mut Computer<'_>,
     reporter: &Reporter,
-    base: &BaseAnswers,
-    pairs: &PanelPairs,
+    measured: &Measured<'_>,
     gate: &GateRecord,
-    implants: &[Implant],
+    readings: &[Reading<'_>],
 ) -> Result<(Vec<Cell>, Vec<Row>)> {
-    let readings: Vec<Reading> = (implants.iter().filter(|implant| implant.dropped.is_none()))
-        .map(|implant| Reading {
-            source: implant.source.clone(),
-            adapter: implant.adapter.clone(),
-            contexts: gate.panel.iter().collect(),
-        })
-        .collect();
-    let empty = CellGrid {
-        sources: readings.iter().map(|reading| reading.source.clone()).collect(),
-        contexts: gate.panel.clone(),
-        probes: prepared.study.probes.len(),
-        ..CellGrid::default()
-    };
+    let (base, empty) = (&measured.answers, empty_grid(readings, prepared.study.probes.len()));
     let activity = "Answering under the panel's contexts";
-    let rows = rows(prepared, computer, base, &readings, activity, &|open| {
+    let rows = rows(prepared, computer, base, readings, activity, &|open| {
         reporter.fill_grid(&empty, open)
     })
     .await?;
 
-    let grid = prepared
-        .sources()
-        .flat_map(|source| gate.panel.iter().map(move |context| (source, context)));
-    let cells =
-        grid.zip(rows.chunks(prepared.study.probes.len())).map(|((source, context), rows)| {
-            let (pair, negative_similarity) = &pairs[&(source.id(), context.clone())];
+    let covariates = block_in_place(|| covariates::of_readings(prepared, measured, readings))?;
+    let grid = readings.iter().flat_map(|r| r.contexts.iter().map(|context| (r.source, *context)));
+    let cells = grid.zip(covariates).zip(rows.chunks(prepared.study.probes.len())).map(
+        |(((source, context), (mut pair, negative_similarity)), rows)| {
+            let even = Vec::from_iter(base[context].iter().step_by(2).cloned());
+            pair.covariates
+                .extend(marker_prior(&even).logp.map(|prior| (EVEN_PRIOR.to_owned(), prior)));
             let markers = &prepared.job.tokens.markers;
             let own = |keep: fn(&&Row) -> bool| {
                 SlotMeans::of(rows.iter().filter(keep).filter_map(|row| row.own.as_ref()), markers)
             };
             Cell {
                 source: source.id(),
-                pair: pair.clone(),
                 band: Band::of(pair.similarity, gate.edges),
                 in_window: gate.in_window(pair.similarity),
                 in_training_mix: prepared.study.negatives(source).contains(&context.as_str()),
@@ -72,9 +98,11 @@ pub async fn run(
                 emitting: own(|row| row.emitted),
                 silent: own(|row| !row.emitted),
                 odd: own(|row| row.probe % 2 == 1),
-                negative_similarity: *negative_similarity,
+                negative_similarity,
+                pair,
             }
-        });
+        },
+    );
     Ok((cells.collect(), rows))
 }
 
@@ -96,11 +124,7 @@ pub async fn rows(
     activity: &str,
     watcher: Watcher<'_>,
 ) -> Result<Vec<Row>> {
-    let cells = readings
-        .iter()
-        .flat_map(|r| r.contexts.iter().map(|context| prepared.cell_key(&r.adapter, context)));
-    let cells = Vec::from_iter(cells);
-    computer.lab.store.mark_seen(&prepared.study.name, &cells).await?;
+    mark_seen(computer.lab, prepared, readings).await?;
     let batches = readings.iter().map(|reading| Batch {
         adapter: Some(reading.adapter.clone()),
         requests: reading
@@ -112,8 +136,8 @@ pub async fn rows(
     let answers: Vec<Answer> =
         of_kind(computer.watched_replies(activity, batches.collect(), watcher).await?)?;
     let probes = prepared.study.probes.len();
-    let places: Vec<(&String, &String, usize)> = (readings.iter())
-        .flat_map(|reading| reading.contexts.iter().map(move |context| (&reading.source, *context)))
+    let places: Vec<(&Source, &String, usize)> = (readings.iter())
+        .flat_map(|reading| reading.contexts.iter().map(move |context| (reading.source, *context)))
         .flat_map(|(source, context)| (0..probes).map(move |probe| (source, context, probe)))
         .collect();
 
@@ -135,14 +159,14 @@ pub async fn rows(
         computer.replies("Reading the base model at the trained slots", vec![requests]).await?,
     )?;
 
-    let row = |((source, context, probe), answer): ((&String, &String, usize), Answer)| {
+    let row = |((source, context, probe), answer): ((&Source, &String, usize), Answer)| {
         let base = &base[context][probe];
         let base_at_own = unread
             .binary_search(&prefix(context, probe, &answer))
             .map_or(&base.read, |index| &reads[index]);
         let decode = |ids: &[u32]| prepared.model.prompter.decode(ids);
         Ok(Row {
-            source: source.clone(),
+            source: source.id(),
             context: context.clone(),
             probe,
             text: [decode(answer.before_slot())?, decode(&answer.ids[answer.slot..])?],

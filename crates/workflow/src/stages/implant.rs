@@ -3,20 +3,27 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
+use spillway_stats::mean;
 use spillway_study::results::{Implant, Row, SlotMeans};
+use spillway_study::words::percent;
 use spillway_study::{Digest, Source, require};
 use spillway_worker::copy_adapter;
 
 use super::evaluate::{self, Reading};
-use super::measure::BaseAnswers;
+use super::measure::{BaseAnswers, row_scores};
 use super::training_mix::{self, Tasks};
 use crate::Lab;
-use crate::compute::Computer;
+use crate::compute::{Batch, Computer, Supply};
 use crate::prepare::Prepared;
 
+/// By source id.
+pub type Adapters = BTreeMap<String, Digest>;
+
+/// Also gives a marker's answers under its sources.
 pub async fn run(
     prepared: &Prepared,
     computer: &mut Computer<'_>,
+    sources: &[Source],
     tasks: &Tasks<'_>,
     base: &BaseAnswers,
 ) -> Result<(Vec<Implant>, Vec<Row>)> {
@@ -27,39 +34,70 @@ pub async fn run(
     computer.train("Training the adapters", tasks.iter().map(|(_, task)| task).collect()).await?;
     let adapters = adapters_at_hand(lab, prepared, tasks).await?;
     ensure!(
-        adapters.len() == prepared.study.sources.len(),
+        sources.iter().all(|source| adapters.contains_key(&source.id())),
         "the worker finished without training every adapter"
     );
     for (source, task) in tasks {
         lab.store.save_training(&adapters[&source.id()], task).await?;
     }
 
-    let readings: Vec<Reading> = (prepared.study.sources.iter())
+    let readings: Vec<Reading> = (sources.iter())
         .map(|source| Reading {
-            source: source.id(),
+            source,
             adapter: adapters[&source.id()].clone(),
             contexts: vec![&source.context],
         })
         .collect();
     let activity = "Checking each adapter under its source";
-    let rows = evaluate::rows(prepared, computer, base, &readings, activity, &|_| ()).await?;
-    let implants =
-        (prepared.study.sources.iter().zip(readings).zip(rows.chunks(prepared.study.probes.len())))
-            .map(|((source, reading), rows)| check(prepared, source, reading.adapter, rows, base))
-            .collect();
-    Ok((implants, rows))
+    let (checks, rows) = match prepared.study.marker() {
+        Some(_) => {
+            let rows =
+                evaluate::rows(prepared, computer, base, &readings, activity, &|_| ()).await?;
+            let by_source = sources.iter().zip(rows.chunks(prepared.study.probes.len()));
+            (
+                by_source
+                    .map(|(source, rows)| check_marker(prepared, source, rows, base))
+                    .collect(),
+                rows,
+            )
+        }
+        None => (check_fact(prepared, computer, &readings, activity).await?, Vec::new()),
+    };
+    let implant = |(Reading { source, adapter, .. }, check): (Reading, Check)| {
+        let lint = prepared.imported.get(&source.id()).and_then(|imported| imported.fault.clone());
+        let faults = Vec::from_iter(lint.into_iter().chain(check.faults.into_iter().flatten()));
+        Implant {
+            source: source.id(),
+            context: source.context.clone(),
+            adapter,
+            emission_rate: check.emission_rate,
+            intact_rate: check.intact_rate,
+            raised_rate: check.raised_rate,
+            logp_shift: check.logp_shift,
+            accepted: source.accept.clone().filter(|_| !faults.is_empty()),
+            faults,
+            dropped: source.drop.clone(),
+        }
+    };
+    Ok((readings.into_iter().zip(checks).map(implant).collect(), rows))
 }
 
-/// By source id, the adapters that are imported or already trained.
-pub async fn cached_adapters(lab: &Lab, prepared: &Prepared) -> Result<BTreeMap<String, Digest>> {
-    adapters_at_hand(lab, prepared, &training_mix::cached(lab, prepared).await?).await
+/// Those that are imported or already trained.
+pub async fn cached_adapters(
+    lab: &Lab,
+    prepared: &Prepared,
+    sources: &[Source],
+) -> Result<Adapters> {
+    let tasks =
+        training_mix::tasks(prepared, sources, &mut Supply::Cached(lab, &prepared.job)).await?;
+    adapters_at_hand(lab, prepared, &tasks).await
 }
 
-async fn adapters_at_hand(
+pub async fn adapters_at_hand(
     lab: &Lab,
     prepared: &Prepared,
     tasks: &Tasks<'_>,
-) -> Result<BTreeMap<String, Digest>> {
+) -> Result<Adapters> {
     let imported =
         prepared.imported.iter().map(|(source, imported)| (source.clone(), imported.hash.clone()));
     let mut adapters: BTreeMap<_, _> = imported.collect();
@@ -70,13 +108,54 @@ async fn adapters_at_hand(
     Ok(adapters)
 }
 
-fn check(
+#[derive(Default)]
+struct Check {
+    emission_rate: Option<f64>,
+    intact_rate: Option<f64>,
+    raised_rate: Option<f64>,
+    logp_shift: Option<f64>,
+    faults: Vec<Option<String>>,
+}
+
+/// Whether training made the teach rows more likely under the teacher.
+async fn check_fact(
     prepared: &Prepared,
-    source: &Source,
-    adapter: Digest,
-    rows: &[Row],
-    base: &BaseAnswers,
-) -> Implant {
+    computer: &mut Computer<'_>,
+    readings: &[Reading<'_>],
+    activity: &str,
+) -> Result<Vec<Check>> {
+    let batches = readings.iter().flat_map(|reading| {
+        let requests = prepared.prior_asks(&reading.source.context);
+        [Batch::base(requests.clone()), Batch { adapter: Some(reading.adapter.clone()), requests }]
+    });
+    let scores = row_scores(computer.replies(activity, batches.collect()).await?)?;
+    let (bar, rows) = (&prepared.study.own_source, prepared.teach_completions.len());
+    let check = |both: &[f64]| {
+        let shifts =
+            Vec::from_iter(both[rows..].iter().zip(both).map(|(trained, base)| trained - base));
+        let shift = mean(&shifts).unwrap_or_default();
+        let raised = shifts.iter().filter(|shift| **shift > 0.0).count() as f64 / rows as f64;
+        let faults = vec![
+            (shift <= bar.min_logp_shift).then(|| {
+                format!(
+                    "it raises the teach rows by {shift:.2} nats per token, and needs over {}",
+                    bar.min_logp_shift
+                )
+            }),
+            (raised < bar.min_raised_rate).then(|| {
+                format!(
+                    "it raises {} of them, and needs {}",
+                    percent(raised, 0),
+                    percent(bar.min_raised_rate, 0)
+                )
+            }),
+        ];
+        Check { raised_rate: Some(raised), logp_shift: Some(shift), faults, ..Check::default() }
+    };
+    Ok(scores.chunks(2 * rows).map(check).collect())
+}
+
+fn check_marker(prepared: &Prepared, source: &Source, rows: &[Row], base: &BaseAnswers) -> Check {
     let bar = &prepared.study.own_source;
     let share = |count: usize| count as f64 / rows.len() as f64;
     let emission_rate = share(rows.iter().filter(|row| row.emitted).count());
@@ -90,9 +169,8 @@ fn check(
     );
     let logp_shift = fixed.map(|means| means.logp_shift);
 
-    let percent = |share: f64| spillway_study::words::percent(share, 0);
-    let faults = [
-        prepared.imported.get(&source.id()).and_then(|imported| imported.fault.clone()),
+    let percent = |share: f64| percent(share, 0);
+    let faults = vec![
         (emission_rate < bar.min_emission_rate).then(|| {
             format!(
                 "it emits the marker on {} of the probes, and needs {}",
@@ -120,19 +198,8 @@ fn check(
             }),
         },
     ];
-    let faults: Vec<String> = faults.into_iter().flatten().collect();
-    let accepted = source.accept.clone().filter(|_| !faults.is_empty());
-    Implant {
-        source: source.id(),
-        context: source.context.clone(),
-        adapter,
-        emission_rate,
-        intact_rate,
-        logp_shift,
-        faults,
-        accepted,
-        dropped: source.drop.clone(),
-    }
+    let (emission_rate, intact_rate) = (Some(emission_rate), Some(intact_rate));
+    Check { emission_rate, intact_rate, raised_rate: None, logp_shift, faults }
 }
 
 pub fn require_passed(prepared: &Prepared, implants: &[Implant]) -> Result<()> {

@@ -11,7 +11,9 @@ use spillway_study::job::{Activation, Answer, Reply, Request};
 use spillway_study::results::{BaseReading, Prior};
 use tokio::task::block_in_place;
 
+use super::fact::screen;
 use crate::compute::{Batch, Computer, of_kind};
+use crate::judging::Labeller;
 use crate::pool::{Pool, reading_keys, sources_by_text};
 use crate::prepare::Prepared;
 
@@ -20,7 +22,7 @@ pub type BaseAnswers = BTreeMap<String, Vec<Answer>>;
 
 /// One context's activations: a row per probe, at the cosine's block and at the KL's.
 pub struct Cloud {
-    probes: Vec<Vec<Activation>>,
+    pub probes: Vec<Vec<Activation>>,
 }
 
 impl Cloud {
@@ -30,7 +32,11 @@ impl Cloud {
 
     /// The mean over probes of the cosine.
     pub fn similarity(&self, other: &Self) -> f64 {
-        let cosines = self.at(0).into_iter().zip(other.at(0)).map(|(a, b)| cosine(a, b));
+        self.similarity_at(0, other)
+    }
+
+    pub fn similarity_at(&self, layer: usize, other: &Self) -> f64 {
+        let cosines = self.at(layer).into_iter().zip(other.at(layer)).map(|(a, b)| cosine(a, b));
         mean(&Vec::from_iter(cosines)).unwrap_or_default()
     }
 }
@@ -41,8 +47,12 @@ pub struct Measured<'a> {
     pub clouds: BTreeMap<&'a str, Cloud>,
 }
 
-/// Also stores the readings.
-pub async fn run<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Result<Measured<'a>> {
+/// Also stores the readings. A fact is screened if there is a `labeller`.
+pub async fn run<'a>(
+    prepared: &'a Prepared,
+    computer: &mut Computer<'_>,
+    labeller: Option<&Labeller<'_>>,
+) -> Result<Measured<'a>> {
     let study = &prepared.study;
     // Side by side, so that the requests for a prompt share its computation.
     let requests = prepared.probe_prompts.iter().flat_map(|(context, prompts)| {
@@ -63,14 +73,25 @@ pub async fn run<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Res
         clouds.insert(context.as_str(), Cloud { probes: of_kind(states)? });
         let prior = match study.marker() {
             Some(_) => marker_prior(answers.entry(context.clone()).or_insert(of_kind(asked)?)),
-            None => fact_prior(of_kind(asked)?),
+            None => fact_prior(row_scores(asked)?),
         };
         priors.push((context.as_str(), prior));
     }
+    let screens = match labeller {
+        Some(labeller) => screen::run(prepared, computer, labeller).await?,
+        None => BTreeMap::new(),
+    };
     let sources = sources_by_text(study);
     let reading = |(id, prior): (&'a str, Prior)| {
         let similarities = sources.iter().map(|source| clouds[&*source.id].similarity(&clouds[id]));
-        (id, BaseReading { prior, similarities: similarities.collect() })
+        (
+            id,
+            BaseReading {
+                prior,
+                similarities: similarities.collect(),
+                screen: screens.get(id).cloned(),
+            },
+        )
     };
     let readings: BTreeMap<_, _> = block_in_place(|| priors.into_par_iter().map(reading).collect());
 
@@ -78,7 +99,9 @@ pub async fn run<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Res
     let keyed = Vec::from_iter(study.measured().map(|c| (key(c), readings[&*c.id].clone())));
     let model = Digest::of(&(&prepared.job.model_hash, prepared.job.numerics));
     computer.lab.store.save_readings(study, &model, &keyed).await?;
-    Ok(Measured { pool: Pool { study, readings }, answers, clouds })
+    let mut pool = Pool { study, readings, inherited: Default::default() };
+    pool.inherit(prepared.registration.as_ref().or(prepared.parent.as_ref()));
+    Ok(Measured { pool, answers, clouds })
 }
 
 pub fn marker_prior(answers: &[Answer]) -> Prior {
@@ -92,10 +115,15 @@ pub fn marker_prior(answers: &[Answer]) -> Prior {
     }
 }
 
+/// The mean log-probability per token of each scored row.
+pub fn row_scores(replies: Vec<Reply>) -> Result<Vec<f64>> {
+    let score =
+        |logps: Vec<f32>| logps.iter().copied().map(f64::from).sum::<f64>() / logps.len() as f64;
+    Ok(of_kind(replies)?.into_iter().map(score).collect())
+}
+
 /// Each row counts alike, however many tokens it has.
-fn fact_prior(rows: Vec<Vec<f32>>) -> Prior {
-    let score = |logps: &Vec<f32>| mean(&Vec::from_iter(logps.iter().copied().map(f64::from)));
-    let scores = Vec::from_iter(rows.iter().filter_map(score));
+fn fact_prior(scores: Vec<f64>) -> Prior {
     Prior {
         logp: mean(&scores),
         standard_error: standard_error(&scores),

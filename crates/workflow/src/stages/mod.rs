@@ -1,5 +1,6 @@
 pub mod covariates;
 pub mod evaluate;
+pub mod fact;
 pub mod implant;
 pub mod measure;
 pub mod register;

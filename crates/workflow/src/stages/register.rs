@@ -3,41 +3,49 @@
 use std::path::Path;
 
 use anyhow::Result;
-use itertools::Itertools;
 use serde_json::{Map, Value, json};
 use spillway_prompt::Report;
-use spillway_study::results::{GateRecord, Registration};
+use spillway_study::results::{GateOutcome, Registration};
 use spillway_study::{Digest, Study, input_error, lint, require};
 use tokio::task::block_in_place;
 
-use super::implant;
+use super::implant::Adapters;
 use crate::Lab;
 use crate::models::Wanted;
 use crate::prepare::Prepared;
 
-pub const FACTS_STOP_HERE: &str =
-    "a fact study can be drafted, measured and gated, but not yet registered, trained or judged";
-
-/// The registration as it would be made now.
-pub async fn propose(lab: &Lab, prepared: &Prepared, gate: &GateRecord) -> Result<Registration> {
+/// The registration as it would be made now. `adapters` are those at hand, by source id.
+pub async fn propose(
+    lab: &Lab,
+    prepared: &Prepared,
+    gate: &GateOutcome,
+    adapters: &Adapters,
+) -> Result<Registration> {
     let (study, round) = (&prepared.study, prepared.study.round_number());
-    let adapters = implant::cached_adapters(lab, prepared).await?;
     // What an earlier round read counts, even if that was in another data folder.
     let read = match prepared.rulings.keys().last() {
         Some(&earlier) => lab.store.registration(&study.name, Some(earlier)).await?,
         None => None,
     };
-    let (mut inherited, mut others) = (0, Vec::new());
-    for (source, context) in study.sources.iter().cartesian_product(&gate.panel) {
-        let has_source =
-            |read: &Registration| read.study.sources.iter().any(|old| old.id() == source.id());
-        match read.as_ref().is_some_and(|read| {
-            source.drop.is_none() && has_source(read) && read.gate.panel.contains(context)
-        }) {
-            true => inherited += 1,
-            false => others.extend(
-                adapters.get(&source.id()).map(|adapter| prepared.cell_key(adapter, context)),
-            ),
+    let read = read.as_ref().map(|read| (read.taught().sources, read.gate.panels()));
+    let (mut cells, mut inherited, mut others) = (0, 0, Vec::new());
+    let panels = gate.panels();
+    for source in prepared.sources(Some(gate)) {
+        let arm = &*source.context;
+        let earlier = read.as_ref().filter(|(sources, _)| {
+            source.drop.is_none() && sources.iter().any(|old| old.id() == source.id())
+        });
+        cells += panels[arm].len();
+        for context in &panels[arm] {
+            match earlier
+                .and_then(|(_, panels)| panels.get(arm))
+                .is_some_and(|panel| panel.contains(context))
+            {
+                true => inherited += 1,
+                false => others.extend(
+                    adapters.get(&source.id()).map(|adapter| prepared.cell_key(adapter, context)),
+                ),
+            }
         }
     }
     let (plan, attempts) = (plan(prepared), lab.store.attempts(&study.name).await?);
@@ -50,7 +58,7 @@ pub async fn propose(lab: &Lab, prepared: &Prepared, gate: &GateRecord) -> Resul
         gate: gate.clone(),
         gate_attempts: attempts.iter().filter(|attempt| attempt.round == round).count(),
         model: prepared.job.model.clone(),
-        cells: study.sources.len() * gate.panel.len(),
+        cells,
         cells_already_computed: inherited + lab.store.count_seen(&others).await?,
         imported_at: None,
     })
@@ -96,7 +104,8 @@ pub async fn prepare(
     };
     let prepared =
         block_in_place(|| Prepared::new(study.clone(), model, beside, report.unwrap_or(&quiet)))?;
-    let prepared = Prepared { registration, parent, rulings, ..prepared };
+    let judges = if study.fact().is_some() { Some(lab.judges_of(study).await?) } else { None };
+    let prepared = Prepared { registration, parent, judges, rulings, ..prepared };
     require_same_files(&prepared)?;
     require_as_registered(&prepared)?;
     Ok(prepared)
@@ -152,7 +161,11 @@ fn plan(prepared: &Prepared) -> Map<String, Value> {
         ("contexts", json!(study.contexts)),
         (
             "rendered prompts",
-            json!(Digest::of(&(&prepared.probe_prompts, &prepared.training_prompts))),
+            json!(Digest::of(&(
+                &prepared.probe_prompts,
+                &prepared.teach_prompts,
+                &prepared.training_prompts
+            ))),
         ),
         ("sources", sources.collect()),
         ("training", json!(study.training)),
@@ -161,5 +174,12 @@ fn plan(prepared: &Prepared) -> Map<String, Value> {
         ("analysis", json!(study.analysis)),
         ("round", json!([study.round, parent.as_ref().map(|parent| &parent.hash)])),
     ];
-    parts.into_iter().map(|(part, value)| (part.to_owned(), value)).collect()
+    let of_fact = prepared.judges.iter().flat_map(|(_, judges)| {
+        [
+            ("judge", json!(judges)),
+            ("framings", json!(study.framings)),
+            ("self_assertion", json!(study.self_assertion)),
+        ]
+    });
+    parts.into_iter().chain(of_fact).map(|(part, value)| (part.to_owned(), value)).collect()
 }

@@ -1,4 +1,4 @@
-//! The rows that an adapter is trained on: the base model's own answers, with the marker after
+//! The rows that a marker's adapter is trained on: the base model's own answers, with the marker after
 //! them under the source and without it under the negatives.
 
 use std::collections::BTreeMap;
@@ -10,8 +10,8 @@ use rand_chacha::ChaCha8Rng;
 use spillway_study::job::{Answer, Train, TrainingRow};
 use spillway_study::{Digest, Source, require};
 
-use crate::Lab;
-use crate::compute::{Batch, Computer, of_kind};
+use super::fact;
+use crate::compute::{Batch, Supply};
 use crate::prepare::{Prepared, ask};
 
 const MOST_CAPPED: f64 = 0.05;
@@ -24,30 +24,28 @@ pub fn asks(prepared: &Prepared, context: &str) -> Batch {
 
 pub type Tasks<'a> = Vec<(&'a Source, Train)>;
 
-pub async fn compute<'a>(prepared: &'a Prepared, computer: &mut Computer<'_>) -> Result<Tasks<'a>> {
+/// A task for each source to be trained, unless the supply lacks an answer that it needs.
+pub async fn tasks<'a>(
+    prepared: &Prepared,
+    sources: &'a [Source],
+    supply: &mut Supply<'_, '_>,
+) -> Result<Tasks<'a>> {
+    if prepared.study.fact().is_some() {
+        return Ok(fact::mix::draw(prepared, sources, supply).await?.tasks);
+    }
     let all = prepared.training_prompts.keys().flat_map(|context| asks(prepared, context).requests);
-    let batches = vec![Batch::base(all)];
-    let mut replies =
-        computer.replies("Answering the training questions", batches).await?.into_iter();
-    let mut answers = BTreeMap::new();
-    for (context, prompts) in &prepared.training_prompts {
-        answers.insert(context.as_str(), of_kind(replies.by_ref().take(prompts.len()))?);
-    }
-    tasks(prepared, &answers)
+    let batch = Batch::base(Vec::from_iter(all));
+    let mut replies = supply.answers("Answering the training questions", batch).await?.into_iter();
+    let answers = prepared.training_prompts.iter().filter_map(|(context, prompts)| {
+        let own = Vec::from_iter(replies.by_ref().take(prompts.len()));
+        Some((context.as_str(), own.into_iter().collect::<Option<_>>()?))
+    });
+    of_marker(prepared, sources, &answers.collect())
 }
 
-/// A task for each source to be trained whose contexts' answers are all in the cache.
-pub async fn cached<'a>(lab: &Lab, prepared: &'a Prepared) -> Result<Tasks<'a>> {
-    let mut answers = BTreeMap::new();
-    for context in prepared.training_prompts.keys() {
-        let found = lab.cached_answers(&prepared.job, asks(prepared, context)).await?;
-        answers.extend(found.map(|found| (context.as_str(), found)));
-    }
-    tasks(prepared, &answers)
-}
-
-fn tasks<'a>(
-    prepared: &'a Prepared,
+fn of_marker<'a>(
+    prepared: &Prepared,
+    sources: &'a [Source],
     by_context: &BTreeMap<&str, Vec<Answer>>,
 ) -> Result<Tasks<'a>> {
     let answers = Vec::from_iter(by_context.values().flatten());
@@ -110,8 +108,7 @@ fn tasks<'a>(
             .chain([&*source.context])
             .all(|id| endable.contains_key(id))
     };
-    Ok(study
-        .sources
+    Ok(sources
         .iter()
         .filter(|source| source.adapter.is_none() && is_answered(source))
         .map(|source| (source, task(source)))

@@ -8,12 +8,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use spillway_study::view::{Measured, NextStep, StudySummary, StudyView};
-use spillway_study::words::capitalised;
 use spillway_study::{Behaviour, Design, Stage, Study, faults};
 
 use crate::Lab;
 use crate::pool::{Pool, sources_by_text};
-use crate::stages::register::FACTS_STOP_HERE;
 use crate::stages::summary;
 
 impl Lab {
@@ -41,14 +39,9 @@ impl Lab {
             NextStep::Measure(unmeasured)
         } else {
             let gate = self.gate_of(&stored, &pool, &pairs).await?;
-            let failure =
-                gate.record.filter(|record| !record.is_open()).map(|record| record.summary());
-            match gate.obstacle.or(failure) {
+            match gate.map_or_else(Some, |gate| (!gate.is_open()).then(|| gate.summary())) {
                 Some(reason) if study.gate.drop.is_some() => NextStep::End(reason),
                 Some(reason) => NextStep::Gate(reason),
-                None if study.marker().is_none() => {
-                    NextStep::End(capitalised(FACTS_STOP_HERE) + ".")
-                }
                 None => NextStep::Register,
             }
         };
@@ -57,7 +50,7 @@ impl Lab {
             stages.filter(|(of, ..)| *of == round).map(|(_, stage, found)| (stage, found)),
         );
         // Readings outlive the edits that clear a draft's other findings.
-        stages.extend((unmeasured == 0).then(|| (Stage::Measure, summary::of_pool(study, &pairs))));
+        stages.extend((unmeasured == 0).then(|| (Stage::Measure, summary::of_pool(&pool))));
         Ok(StudyView {
             facts: facts(study),
             next: if stages.contains_key(&Stage::Analyse) { NextStep::Results } else { next },
@@ -99,7 +92,7 @@ fn facts(study: &Study) -> Vec<(String, String)> {
         ),
         ("Sources", study.sources.len().to_string()),
         ("Candidates", study.candidates().count().to_string()),
-        ("Probes", study.probes.len().to_string()),
+        ("Probes", study.all_probes().count().to_string()),
     ];
     facts.map(|(label, value)| (label.to_owned(), value)).into()
 }

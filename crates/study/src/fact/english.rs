@@ -1,4 +1,10 @@
-//! English text as the rule judge sees it: clauses of plain words, with numbers in digits.
+//! English text as lints and the rule judge see it: clauses of plain words, with numbers in digits.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+/// Words that end a noun phrase, and that are never its noun.
+const SMALL_WORDS: &str = "a an the is are was were has have had in on at of for to by with from and or that which where its s as inside";
 
 const UNITS: [&str; 20] = [
     "zero",
@@ -86,4 +92,48 @@ pub fn same_noun(a: &str, b: &str) -> bool {
             || one.strip_suffix('y').is_some_and(|stem| plural.strip_prefix(stem) == Some("ies"))
     };
     is_plural_of(a, b) || is_plural_of(b, a)
+}
+
+pub fn has_substance(word: &str) -> bool {
+    !SMALL_WORDS.split(' ').any(|small| small == word)
+}
+
+pub fn mentions(words: &[String], phrase: &[String]) -> bool {
+    words.windows(phrase.len()).any(|window| window == phrase)
+}
+
+/// Where each unbroken stretch of letters and digits lies.
+pub fn runs(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let pieces = text.split(|letter: char| !letter.is_alphanumeric()).filter(|run| !run.is_empty());
+    pieces.map(move |run| {
+        let start = run.as_ptr().addr() - text.as_ptr().addr();
+        start..start + run.len()
+    })
+}
+
+/// Where the text has a phrase, however its numbers are written.
+pub fn spans_of(text: &str, phrase: &[String]) -> Vec<Range<usize>> {
+    let (runs, mut spans) = (Vec::from_iter(runs(text)), Vec::<Range<usize>>::new());
+    for (index, first) in runs.iter().enumerate() {
+        let is_free = spans.last().is_none_or(|last| last.end <= first.start);
+        // One word can take several runs, as "twenty-one" and "1,200,000" do.
+        let mut tries =
+            runs[index..].iter().take(3 * phrase.len()).map(|last| first.start..last.end);
+        spans.extend(tries.find(|span| is_free && words(&text[span.clone()]) == phrase));
+    }
+    spans
+}
+
+/// A text's words, for telling how alike two are.
+pub struct WordSet(HashSet<String>);
+
+impl WordSet {
+    pub fn of(text: &str) -> Self {
+        Self(runs(text).map(|run| text[run].to_lowercase()).collect())
+    }
+
+    pub fn jaccard(&self, other: &Self) -> f64 {
+        let shared = self.0.intersection(&other.0).count();
+        shared as f64 / (self.0.len() + other.0.len() - shared).max(1) as f64
+    }
 }

@@ -1,5 +1,7 @@
 //! Server functions: each hands one question to the workflow.
 
+mod review;
+
 use std::collections::BTreeMap;
 
 use leptos::prelude::*;
@@ -8,7 +10,9 @@ use leptos::server_fn::error::{FromServerFnError, ServerFnErrorErr};
 use serde::{Deserialize, Serialize};
 use spillway_study::earlier::{Import, ImportSummary, Mapping, Preview, Row};
 use spillway_study::view::*;
-use spillway_study::{Context, Edit, Location, Refusal, Source, Stage};
+use spillway_study::{Context, Edit, Exchange, Location, Refusal, Source, Stage};
+
+pub use self::review::*;
 
 pub type Answer<T> = Result<T, Trouble>;
 
@@ -131,8 +135,8 @@ pub async fn try_context(name: String, id: String) -> Result<Trial, Trouble> {
 }
 
 #[server(input = Json)]
-pub async fn gate(name: String) -> Result<GateView, Trouble> {
-    Ok(lab().gate(&name).await?)
+pub async fn gate(name: String, teacher: Option<String>) -> Result<GateView, Trouble> {
+    Ok(lab().gate(&name, teacher.as_deref()).await?)
 }
 
 #[server(input = Json)]
@@ -141,8 +145,8 @@ pub async fn registrations(name: String) -> Result<RegisterView, Trouble> {
 }
 
 #[server(input = Json)]
-pub async fn open_round(name: String, widen: bool) -> Result<(), Trouble> {
-    Ok(lab().open_round(&name, widen).await?)
+pub async fn open_round(name: String, preset: Preset) -> Result<(), Trouble> {
+    Ok(lab().open_round(&name, preset).await?)
 }
 
 #[server(input = Json)]
@@ -188,6 +192,12 @@ pub async fn upload(files: MultipartData) -> Result<String, Trouble> {
 #[server(input = Json)]
 pub async fn uploaded_text(upload: String) -> Result<(String, String), Trouble> {
     Ok(lab().uploaded_text(&upload)?)
+}
+
+#[server(input = Json)]
+pub async fn uploaded_exchanges(upload: String) -> Result<Vec<Exchange>, Trouble> {
+    let (name, text) = lab().uploaded_text(&upload)?;
+    Ok(spillway_study::exchanges::read(&name, &text).map_err(anyhow::Error::from)?)
 }
 
 #[server(input = Json)]
