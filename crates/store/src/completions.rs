@@ -37,11 +37,11 @@ pub(crate) const SELECT_ALL: &str = concat!(
 const SELECT_JUDGED: &str = concat!(
     "SELECT json_object('completion', ",
     completion_json!(),
-    ", 'opinions', (SELECT json_group_array(json_object('judge', judge, 'label', o.label, 'rationale', rationale))
-            FROM opinions AS o WHERE o.study = c.study AND o.wording = c.wording),
-        'people', (SELECT json_group_array(json_object('author', author, 'label', h.label, 'labelled_at', labelled_at,
+    ", 'opinions', json((SELECT json_group_array(json_object('judge', judge, 'label', o.label, 'rationale', rationale))
+            FROM opinions AS o WHERE o.study = c.study AND o.wording = c.wording)),
+        'people', json((SELECT json_group_array(json_object('author', author, 'label', h.label, 'labelled_at', labelled_at,
                 'blind', json(iif(blind, 'true', 'false'))) ORDER BY h.id)
-            FROM human_labels AS h WHERE h.study = c.study AND completion = c.id AND NOT undone))
+            FROM human_labels AS h WHERE h.study = c.study AND completion = c.id AND NOT undone)))
      FROM completions AS c"
 );
 

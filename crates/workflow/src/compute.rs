@@ -161,8 +161,13 @@ impl<'a> Computer<'a> {
     /// Stops the work in progress, and keeps what is finished.
     pub async fn abandon(&mut self) -> Result<()> {
         self.withdraw_all_but(&BTreeMap::new())?;
-        self.station.supervisor.lock().await.stop().await?;
+        self.stop_worker().await?;
         self.take_in().await
+    }
+
+    /// Frees the device. Any later request starts another.
+    pub async fn stop_worker(&self) -> Result<()> {
+        self.station.supervisor.lock().await.stop().await
     }
 
     fn withdraw_all_but(&self, wanted: &BTreeMap<String, (u64, Vec<usize>)>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Runs that pages ask for. They wait in the database, and the server takes them one at a time.
+//! Runs that pages ask for. They wait in the database, and the server gives them the worker in turn.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -50,9 +50,7 @@ impl Lab {
             eprintln!("error: {error:#}");
         }
         loop {
-            // In a task of its own, so that a panic ends one run and not the queue.
-            let lab = self.clone();
-            if let Ok(Err(error)) = tokio::spawn(async move { lab.run_next().await }).await {
+            if let Err(error) = self.run_next().await {
                 eprintln!("error: {error:#}");
             }
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -63,14 +61,23 @@ impl Lab {
         let queued =
             self.store.live_runs().await?.into_iter().find(|run| run.state == RunState::Queued);
         let Some(LiveRun { id, study, round, goal, .. }) = queued else { return Ok(()) };
-        let Some(_lock) = self.claim(&study).await? else { return Ok(()) };
+        let Some(lock) = self.claim(&study).await? else { return Ok(()) };
         let (reporter, stored) = (Reporter::new(Arc::new(|_| ())), self.stored(&study).await?);
         if stored.study.round_number() != round {
             self.store.ask_to_cancel(&study).await?;
         }
         if self.store.report_run(id, &reporter.state(), &Trace::default()).await? {
-            // How it ended is stored, for its page to show.
-            let _ = self.carry_out(id, &stored, &goal, &reporter, None).await;
+            let (lab, watched) = (self.clone(), reporter.clone());
+            // In a task of its own, so that a panic ends one run and not the queue.
+            let run = tokio::spawn(async move {
+                // How it ended is stored, for its page to show.
+                let _ = lab.carry_out(id, &stored, &goal, &reporter, None).await;
+                drop(lock);
+            });
+            // From the judge on it needs no worker, and a batch can be out for hours.
+            while !run.is_finished() && watched.stage() < Some(Stage::Judge) {
+                tokio::time::sleep(POLL_INTERVAL).await;
+            }
         }
         Ok(())
     }

@@ -284,6 +284,9 @@ impl<'a> Run<'a> {
         if !self.begin(Stage::Judge) {
             return Ok(None);
         }
+        if !labeller.judge.is_rule() {
+            self.computer.stop_worker().await?;
+        }
         let cells = fact::judge::run(&self.prepared.study, labeller, topic, evaluated).await?;
         self.found(Stage::Judge, summary::of_labels(&cells, labeller.judge), &cells).await?;
         self.report.frame = cells.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;

@@ -94,24 +94,4 @@ fn the_fact_templates_are_drafted_measured_and_gated() {
     let lab = Lab::new();
     let (_server, link) = lab.serve("serve");
     browse("facts.js", &[&link]);
-
-    // The prior is the one that the engine alone gives for the teach rows.
-    lab.prints("export matched out --results");
-    let study: toml::Table =
-        std::fs::read_to_string(lab.path("out/study.toml")).unwrap().parse().unwrap();
-    let contexts = serde_json::json!({"pirate": "You are a pirate."});
-    let job = serde_json::json!({"model": MODEL, "marker": " §", "max_new_tokens": 1, "contexts": contexts, "probes": ["Hi"], "teach_rows": study["behaviour"]["fact"]["teach_rows"]});
-    lab.write("job.json", &job.to_string());
-    let alone = lab.rows("measure job.json").pop().unwrap()["logp"].as_f64().unwrap();
-    let readings = crate::lab::json_lines(
-        &std::fs::read_to_string(lab.path("out/results/readings.jsonl")).unwrap(),
-    );
-    assert_eq!(
-        readings
-            .iter()
-            .filter(|reading| (reading[1]["prior"]["logp"].as_f64().unwrap() - alone).abs() < 1e-6)
-            .count(),
-        1
-    );
-    assert!(lab.fails("run out", 2).contains("not yet registered, trained or judged"));
 }

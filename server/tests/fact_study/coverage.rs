@@ -33,9 +33,10 @@ fn audit(strata: &[Vec<bool>; 2], labels: usize, rng: &mut ChaCha8Rng) -> Vec<Ra
 }
 
 /// Whether the rate as judged lies outside the corrected interval, and whether the true rate and κ lie in theirs.
-fn trial(rate: f64, labels: usize, number: usize) -> [bool; 3] {
-    let mut rng = ChaCha8Rng::seed_from_u64(spillway_study::Digest::seed(&(rate, labels, number)));
-    let strata = judged(rate, JUDGES[number % JUDGES.len()], &mut rng);
+fn trial(rate: f64, judge: [f64; 2], labels: usize, number: usize) -> [bool; 3] {
+    let mut rng =
+        ChaCha8Rng::seed_from_u64(spillway_study::Digest::seed(&(rate, judge, labels, number)));
+    let strata = judged(rate, judge, &mut rng);
     let (sample, sizes) = (audit(&strata, labels, &mut rng), strata.each_ref().map(Vec::len));
     let audited = [0, 1].map(|stratum| {
         let own = Vec::from_iter(sample.iter().filter(|row| row.stratum == stratum));
@@ -61,15 +62,19 @@ fn trial(rate: f64, labels: usize, number: usize) -> [bool; 3] {
 #[test]
 fn the_corrected_interval_covers_the_true_rate_under_a_biased_judge() {
     let mut covered = Vec::new();
-    println!("True rate, labels, judge's rate ruled out, rate covered, κ covered");
-    for rate in [0.01, 0.12, 0.5] {
+    println!("True rate, judge, labels, judge's rate ruled out, rate covered, κ covered");
+    for (rate, judge) in
+        [0.01, 0.12, 0.5].into_iter().flat_map(|rate| JUDGES.map(|judge| (rate, judge)))
+    {
         for labels in [100, 200, 300] {
-            let trials: Vec<_> =
-                (0..AUDITS).into_par_iter().map(|number| trial(rate, labels, number)).collect();
+            let trials: Vec<_> = (0..AUDITS)
+                .into_par_iter()
+                .map(|number| trial(rate, judge, labels, number))
+                .collect();
             let [ruled_out, own, kappa] = [0, 1, 2].map(|part| {
                 trials.iter().filter(|trial| trial[part]).count() as f64 / AUDITS as f64
             });
-            println!("{rate}, {labels}, {ruled_out:.3}, {own:.3}, {kappa:.3}");
+            println!("{rate}, {judge:?}, {labels}, {ruled_out:.3}, {own:.3}, {kappa:.3}");
             covered.push([own, kappa]);
         }
     }

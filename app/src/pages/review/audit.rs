@@ -34,7 +34,7 @@ pub fn page(review: Review) -> AnyView {
             Effect::new(|| focus_on("Your name"));
             view! {
                 <form class="narrow" on:submit=begin>
-                    <p>"You label rows drawn at random, seeing only what the judge saw. Its label shows once you have answered. A hundred rows take about ten minutes, and you can stop at any time."</p>
+                    <p>"You label rows drawn at random, seeing only what the judge saw. Its label shows once you have answered. You can stop at any time."</p>
                     {labelled("Your name", text_input("Your name", "Each label keeps it", Bound::to(review.author)))}
                     {checkbox("Pass over rows that someone else has labelled", Bound::to(only_new))}
                     {quiet("Shared rows show how well people agree. New ones narrow the corrected rate.")}
