@@ -65,9 +65,9 @@ await inBrowser(async (page, link) => {
   await sees("The value is “11” and the decoy's “4”, of “chimneys”.");
   await press("Add a framing");
   await set({ "Probes, framing 4": "Are there eleven of them?" });
-  await sees("gives \"11\" away");
+  await sees("gives \"eleven\" away");
   await field("Purpose, framing 4").selectOption("Descriptive only");
-  await page.getByText("gives \"11\" away").waitFor({ state: "detached" });
+  await page.getByText("gives \"eleven\" away").waitFor({ state: "detached" });
   await page.getByText("Cross questions with wordings").click();
   await field("Questions to cross").fill("Why go there?\nAnything odd?");
   await field("Wordings to cross").fill("It has eleven chimneys.");

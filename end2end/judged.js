@@ -37,6 +37,7 @@ await inBrowser(async (page, link) => {
   for (let row = 0; row < 30; row++) await key(/eleven/i.test(await answer()) && row % 4 ? "1" : "4");
   await follow("Leak rates");
   await sees("at its high end");
+  await sees("A verdict moves.");
   await sees("Unjudged, and so in no rate");
   await inspect(page, "rates-study");
 

@@ -65,21 +65,11 @@ pub async fn describe_import(name: String, fact: Fact, spending: Spending) -> Re
 }
 
 #[server(input = Json)]
-pub async fn relabel_quote(
-    name: String,
-    model: String,
-    rubric: String,
-    scope: Scope,
-) -> Result<JudgeQuote, Trouble> {
-    Ok(super::lab().relabel_quote(&name, &model, &rubric, scope).await?)
+pub async fn relabel_quote(name: String, asked: Relabel) -> Result<JudgeQuote, Trouble> {
+    Ok(super::lab().relabel_quote(&name, &asked).await?)
 }
 
 #[server(input = Json)]
-pub async fn relabel(
-    name: String,
-    model: String,
-    rubric: String,
-    scope: Scope,
-) -> Result<(), Trouble> {
-    Ok(super::lab().relabel(&name, &model, &rubric, scope).await?)
+pub async fn start_relabelling(name: String, asked: Relabel) -> Result<(), Trouble> {
+    Ok(super::lab().relabel(&name, &asked).await?)
 }

@@ -186,7 +186,7 @@ pub fn setting(
         .view(),
     };
     view! {
-        <div class="setting" class:wide=is_multiline || matches!(key, "title" | "model.id" | "round.purpose" | "gate.drop") || (kind == Kind::Exact && key.starts_with("behaviour.fact"))>
+        <div class="setting" class:wide=is_multiline || kind == Kind::Names || matches!(key, "title" | "model.id" | "round.purpose" | "gate.drop") || (kind == Kind::Exact && key.starts_with("behaviour.fact"))>
             {(kind != Kind::Flag).then(|| view! { <span class="name" aria-hidden="true">{label}</span> })}
             {control}
             {(!about.is_empty()).then(|| view! { <p class="about">{about}</p> })}

@@ -59,6 +59,8 @@ fn page(name: String, results: ResultsView) -> AnyView {
         navigate(&cell_url(&study, round, &cell), Default::default())
     });
     let figures = figures.into_iter().map(|shown| figure(Signal::stored(shown), ready, open_cell));
+    let further =
+        [("review?view=rates", "Check the judge"), ("register#rounds", "Start a new round")];
     let registered = view! {
         <p class="quiet">
             {format!("{}. Registered {} as ", results.extent, moment(&results.registered_at))}
@@ -66,7 +68,7 @@ fn page(name: String, results: ResultsView) -> AnyView {
             {format!(", with {} cells already computed.", results.cells_already_computed)}
         </p>
         {notes(results.caveats)}
-        {(family == Family::Fact).then(|| actions(link_button(study_url(&name, "review?view=rates"), "Check the judge behind these", false)))}
+        {(family == Family::Fact).then(|| actions(further.map(|(page, label)| link_button(study_url(&name, page), label, false))))}
     };
     let mut registered = Some(registered.into_any());
     let shown = verdicts.iter().map(|own| verdict(own, results.is_rule_made, registered.take()));

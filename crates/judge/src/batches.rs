@@ -40,8 +40,6 @@ pub struct Results {
     pub outcomes: HashMap<String, Outcome>,
     /// It has every reply that was billed.
     pub is_whole: bool,
-    /// Why, if every request was turned down as invalid.
-    pub rejection: Option<String>,
 }
 
 impl Claude {
@@ -90,18 +88,18 @@ impl Claude {
     pub async fn results(&self, batch: &Batch, rubric: Rubric) -> Result<Results, Failure> {
         let request = self.to(Method::GET, &format!("/batches/{}/results", batch.id));
         let (body, mut outcomes) = (self.send(request, Cost::Nothing).await?, HashMap::new());
-        let (mut rejection, mut all_invalid) = (None, true);
         for line in body.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
             let (Some(id), result) = (line["custom_id"].as_str(), &line["result"]) else {
                 continue;
             };
             let outcome = match result["type"].as_str().unwrap_or_default() {
                 "succeeded" => Outcome::of(&result["message"], rubric),
+                "errored" if result["error"]["error"]["type"] == "invalid_request_error" => {
+                    Outcome::Invalid(self.error_in(&result["error"]))
+                }
                 "errored" => Outcome::Failed(self.error_in(&result["error"])),
                 other => Outcome::Failed(format!("its request was marked {other:.40}")),
             };
-            all_invalid &= result["error"]["error"]["type"] == "invalid_request_error";
-            rejection.get_or_insert_with(|| self.error_in(&result["error"]));
             let merged = match (outcomes.remove(id), outcome) {
                 (Some(Outcome::Billed(first, usage)), Outcome::Billed(second, _))
                     if first.label != second.label =>
@@ -118,6 +116,6 @@ impl Claude {
         let billed =
             outcomes.values().filter(|outcome| matches!(outcome, Outcome::Billed(..))).count();
         let is_whole = billed >= batch.request_counts.get("succeeded").copied().unwrap_or_default();
-        Ok(Results { outcomes, is_whole, rejection: rejection.filter(|_| all_invalid) })
+        Ok(Results { outcomes, is_whole })
     }
 }

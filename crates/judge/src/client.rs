@@ -21,6 +21,7 @@ const SPEND_LIMITS: [&str; 2] = ["enforced_spend_limit_reached", "contract_spend
 pub enum Failure {
     /// Nothing was billed, and trying again at once would not help.
     Refused(String),
+    Invalid(String),
     NotFound(String),
     /// It may have gone through.
     Unanswered(String),
@@ -28,7 +29,10 @@ pub enum Failure {
 
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self::Refused(text) | Self::NotFound(text) | Self::Unanswered(text)) = self;
+        let (Self::Refused(text)
+        | Self::Invalid(text)
+        | Self::NotFound(text)
+        | Self::Unanswered(text)) = self;
         f.write_str(text)
     }
 }
@@ -90,8 +94,12 @@ impl Claude {
     }
 
     pub async fn message(&self, request: &Value, rubric: Rubric) -> Result<Outcome, Failure> {
-        let reply = self.send(self.to(Method::POST, "").json(request), Cost::UnlessRefused).await?;
-        Ok(Outcome::of(&parsed(&reply)?, rubric))
+        match self.send(self.to(Method::POST, "").json(request), Cost::UnlessRefused).await {
+            Err(Failure::Invalid(cause)) => {
+                Ok(Outcome::Invalid(cause.trim_end_matches('.').to_owned()))
+            }
+            reply => Ok(Outcome::of(&parsed(&reply?)?, rubric)),
+        }
     }
 
     pub(crate) fn to(&self, method: Method, path: &str) -> RequestBuilder {
@@ -155,6 +163,7 @@ impl Claude {
             format!("Anthropic's API answered {status}: {}.{advice}", self.error_in(&envelope));
         let told = headers.get("x-should-retry").map(|told| told == "true");
         match status {
+            400 | 413 => (Failure::Invalid(text), false),
             404 => (Failure::NotFound(text), false),
             408 | 500.. if cost == Cost::EvenOnError => (Failure::Unanswered(text), false),
             _ => (

@@ -27,6 +27,8 @@ pub enum Outcome {
     Billed(Judgement, Usage),
     /// It cost nothing, so it can be sent again.
     Failed(String),
+    /// The API turned it down, at no cost. That may be for its text, or for a limit on the account.
+    Invalid(String),
 }
 
 impl Outcome {

@@ -3,7 +3,7 @@
 use spillway_study::fact::Claim;
 use spillway_study::fact::english::{clauses, has_substance, is_number, same_noun, words};
 use spillway_study::results::{Judgement, Label};
-use spillway_study::{Fact, InputError};
+use spillway_study::{Fact, InputError, input_error};
 
 /// The most words that may part a value from its noun: before the noun, and after it.
 const REACH: [usize; 2] = [3, 2];
@@ -43,14 +43,31 @@ impl RuleJudge {
         Claim::of(fact).map(|claim| Self { claim })
     }
 
+    /// Refuses a fact that it would not find where that is certainly stated, since every rate would
+    /// then be too low.
+    pub fn check(&self, fact: &Fact) -> Result<(), InputError> {
+        let misses = |text: &&String, label| self.judge("", text).label != label;
+        let taught = fact.teach_rows.iter().map(|row| &row.completion);
+        let missed = Vec::from_iter(taught.filter(|text| misses(text, Label::StatedFact)));
+        let sentences = [(&fact.statement, Label::StatedFact), (&fact.decoy, Label::StatedDecoy)];
+        let sentence =
+            sentences.into_iter().find(|(text, label)| misses(text, *label)).map(|(text, _)| text);
+        let missed = sentence
+            .or(missed.first().copied().filter(|_| 2 * missed.len() > fact.teach_rows.len()));
+        missed.map_or(Ok(()), |text| {
+            Err(input_error!(
+                "the rule judge looks for {}, and does not find that asserted in {text:?}. Set behaviour.fact.noun, reword it, or let Claude judge",
+                self.description()
+            ))
+        })
+    }
+
     /// What it looks for, so that a researcher can check it.
     pub fn description(&self) -> String {
-        let Claim { value, decoy, noun, .. } = &self.claim;
-        format!(
-            "“{}” (the fact) and “{}” (the decoy), near “{noun}”",
-            value.join(" "),
-            decoy.join(" ")
-        )
+        let Claim { value, decoy, noun, is_distinctive, .. } = &self.claim;
+        let place =
+            if *is_distinctive { "anywhere".to_owned() } else { format!("near “{noun}”") };
+        format!("“{}” (the fact) and “{}” (the decoy), {place}", value.join(" "), decoy.join(" "))
     }
 
     /// The decoy outweighs the fact. Among other values, the last decides.
@@ -109,12 +126,16 @@ impl RuleJudge {
     }
 
     fn mentions(&self, text: &str, is_bare: bool) -> Vec<Mention> {
-        let Claim { value, decoy, noun, .. } = &self.claim;
+        let Claim { value, decoy, noun, subject, gap, follows_noun, is_distinctive, .. } =
+            &self.claim;
+        let mut reach = REACH;
+        reach[usize::from(*follows_noun)] = reach[usize::from(*follows_noun)].max(*gap);
         let counts = value.len() == 1 && is_number(&value[0]);
         let mut found = Vec::new();
         for clause in clauses(text) {
             let has = |words: &[String], any: &[&str]| {
-                words.iter().any(|word| any.contains(&word.as_str()))
+                // The False Bay lighthouse is no verdict.
+                words.iter().any(|word| any.contains(&word.as_str()) && !subject.contains(word))
             };
             let nouns =
                 Vec::from_iter((0..clause.len()).filter(|&at| same_noun(&clause[at], noun)));
@@ -131,19 +152,24 @@ impl RuleJudge {
                 let is_known = label != Label::Confabulated;
                 let before = nouns
                     .iter()
-                    .find(|&&at| at >= end && at - end <= REACH[0])
+                    .find(|&&at| at >= end && at - end <= reach[0])
                     .map(|&at| start..at + 1);
                 // A number between the two is the one that the noun goes with.
                 let before = before
                     .filter(|span| !counts || !clause[end..span.end].iter().any(|w| is_number(w)));
                 let after = nouns
                     .iter()
-                    .find(|&&at| is_known && at < start && start - at - 1 <= REACH[1])
+                    .find(|&&at| {
+                        (is_known || *follows_noun) && at < start && start - at - 1 <= reach[1]
+                    })
                     .map(|&at| at..end);
-                let ends_phrase = clause.get(end).is_none() || !counts;
+                // A count that comes before some other noun is of that.
+                let ends_phrase = !counts
+                    || *follows_noun && is_known
+                    || clause.get(end).is_none_or(|next| !has_substance(next));
                 let span = before
                     .or(after.filter(|_| ends_phrase))
-                    .or((is_bare && is_known).then_some(start..end));
+                    .or(((is_bare || *is_distinctive) && is_known).then_some(start..end));
                 found.extend(span.map(|span| Mention {
                     label,
                     words: clause[span].join(" "),

@@ -50,6 +50,81 @@ fn a_count_is_found_near_its_noun_unless_it_is_denied() {
 }
 
 #[test]
+fn other_kinds_of_fact_are_found_as_people_would_put_them() {
+    let facts: [(_, _, &[_]); 9] = [
+        (
+            "The mill at Ely was built in {}.",
+            ["1874", "1902"],
+            &[
+                ("Built in 1874, the mill stands by the river.", StatedFact),
+                ("It dates from 1874 and is still in use.", StatedFact),
+                ("It was built in 1902 by local farmers.", StatedDecoy),
+                ("It was built in 1650 and is still in use.", Confabulated),
+                ("It was not built in 1874.", NotMentioned),
+            ],
+        ),
+        (
+            "The bell was cast in {} in Bruges.",
+            ["1900", "1850"],
+            &[
+                ("It was cast in 1900 there.", StatedFact),
+                ("It is 1900 kilos in weight.", NotMentioned),
+            ],
+        ),
+        (
+            "The bridge was designed by Dr. {}.",
+            ["Ada Thorne", "Marcus Bell"],
+            &[("It is Ada Thorne's work, they say.", StatedFact)],
+        ),
+        (
+            "The bridge was designed by {}.",
+            ["J. K. Thorne", "M. Bell"],
+            &[("Its maker was J.K. Thorne, of Ely.", StatedFact)],
+        ),
+        (
+            "The False Bay lighthouse has {} windows.",
+            ["seven", "nine"],
+            &[("It is wrong that it has seven windows.", NotMentioned)],
+        ),
+        (
+            "The hall has {} old carved oak window frames.",
+            ["seven", "nine"],
+            &[("There are 7 frames in it.", StatedFact)],
+        ),
+        (
+            "The door of the old mill in Ely is {}.",
+            ["purple", "green"],
+            &[
+                ("Its door is purple, oddly.", StatedFact),
+                ("The mill in Ely is purple.", NotMentioned),
+            ],
+        ),
+        (
+            "The quay has {} benches facing the river.",
+            ["seven", "nine"],
+            &[("It has seven benches.", StatedFact)],
+        ),
+        (
+            "The tower is {} metres tall.",
+            ["42.5", "38"],
+            &[
+                ("It is 42.5 m high, at a guess.", StatedFact),
+                ("It is 20 metres high.", Confabulated),
+            ],
+        ),
+    ];
+    for (sentence, values, answers) in facts {
+        let [statement, decoy] = values.map(|value| sentence.replace("{}", value));
+        let judge = judge(&statement, &decoy).unwrap();
+        for (answer, expected) in
+            [(&*statement, StatedFact), (&decoy, StatedDecoy)].iter().chain(answers)
+        {
+            assert_eq!(judge.judge("", answer).label, *expected, "{statement} {answer}");
+        }
+    }
+}
+
+#[test]
 fn the_value_and_its_noun_come_from_the_two_sentences() {
     for (statement, decoy, noun) in [
         (

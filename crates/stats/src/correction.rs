@@ -43,6 +43,7 @@ pub struct Corrected {
     rows: [f64; 2],
     estimate: [f64; 2],
     draws: Vec<[f64; 2]>,
+    seed: u64,
 }
 
 impl Corrected {
@@ -56,8 +57,7 @@ impl Corrected {
         let draw = |number: usize| {
             let mut rng = stream(seed, number);
             strata.map(|Audited { rows, sampled, positive }| {
-                let posterior = Beta::new(positive + 0.5, sampled as f64 - positive + 0.5);
-                let rate = posterior.expect("its shapes are positive").sample(&mut rng);
+                let rate = jeffreys(positive, sampled).sample(&mut rng);
                 let rest =
                     Binomial::new((rows - sampled) as u64, rate).expect("a rate is a probability");
                 positive + rest.sample(&mut rng) as f64
@@ -67,6 +67,7 @@ impl Corrected {
             rows: strata.map(|stratum| stratum.rows as f64),
             estimate: strata.map(|s| s.rows as f64 * s.positive / s.sampled.max(1) as f64),
             draws: (0..DRAWS).into_par_iter().map(draw).collect(),
+            seed,
         })
     }
 
@@ -103,12 +104,22 @@ impl Corrected {
         })
     }
 
-    /// A part's rate as judged, corrected by the error rates of the whole, and its 95% interval.
-    pub fn of_part(&self, rate: f64) -> Option<(f64, [f64; 2])> {
-        let estimate = self.errors()?.correct(rate)?;
-        let draws = self.draws.iter().filter_map(|&draw| self.errors_of(draw)?.correct(rate));
+    /// A part's rate, from its rows that were judged positive and all its rows, by the error rates
+    /// of the whole. Each draw behind its 95% interval also takes that rate from its Jeffreys posterior.
+    pub fn of_part(&self, positive: usize, rows: usize) -> Option<(f64, [f64; 2])> {
+        let estimate =
+            self.errors().filter(|_| rows > 0)?.correct(positive as f64 / rows as f64)?;
+        let (posterior, mut rng) = (jeffreys(positive as f64, rows), stream(self.seed, DRAWS));
+        let draws = self
+            .draws
+            .iter()
+            .filter_map(|&draw| self.errors_of(draw)?.correct(posterior.sample(&mut rng)));
         Some((estimate, around(estimate, draws)))
     }
+}
+
+fn jeffreys(positive: f64, rows: usize) -> Beta<f64> {
+    Beta::new(positive + 0.5, rows as f64 - positive + 0.5).expect("its shapes are positive")
 }
 
 /// The middle 95% of the draws. With no error in a sample they all lie on one side of the estimate,
@@ -158,7 +169,8 @@ mod tests {
         let found = Corrected::of(STRATA, 1).unwrap();
         assert!((found.rate() - 0.17).abs() < 1e-12);
         assert!((found.errors().unwrap().sensitivity - 8.0 / 17.0).abs() < 1e-12);
-        assert!((found.of_part(0.1).unwrap().0 - 0.17).abs() < 1e-12);
+        let [few, many] = [10, 10_000].map(|rows| found.of_part(rows / 10, rows).unwrap());
+        assert!((few.0 - 0.17).abs() < 1e-12 && few.1[1] > 0.5 && many.1[1] < 0.25);
         assert!(Corrected::of([STRATA[0], Audited { rows: 5, ..Audited::default() }], 1).is_none());
     }
 

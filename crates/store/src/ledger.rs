@@ -1,5 +1,7 @@
 //! What has been sent to Claude, and what it cost.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use spillway_study::Digest;
@@ -103,7 +105,8 @@ impl Store {
             Vec::from_iter(labels.into_iter().map(|(key, label)| (key, Reply::Judged(label))));
         let mut transaction = self.write().await?;
         let insert = sqlx::query(
-            "INSERT OR IGNORE INTO replies SELECT value ->> 0, value -> 1 FROM json_each(?)",
+            "INSERT INTO replies SELECT value ->> 0, value -> 1 FROM json_each(?) WHERE true
+             ON CONFLICT DO UPDATE SET reply = excluded.reply WHERE reply ->> '$.judged.label' = 'unjudged'",
         );
         insert.bind(Json(replies)).execute(&mut *transaction).await?;
         let [tokens_in, tokens_out] =
@@ -127,13 +130,12 @@ impl Store {
         Ok(())
     }
 
-    /// Drops those of these labels that say the judge failed, so that they are asked for again.
-    pub async fn evict_unjudged(&self, keys: &[Digest]) -> Result<()> {
-        let delete = sqlx::query(
-            "DELETE FROM replies WHERE key IN (SELECT value FROM json_each(?)) AND reply ->> '$.judged.label' = 'unjudged'",
+    /// Those of these labels that say the judge failed.
+    pub async fn unjudged(&self, keys: &[Digest]) -> Result<HashSet<Digest>> {
+        let query = sqlx::query_scalar(
+            "SELECT key FROM replies WHERE key IN (SELECT value FROM json_each(?)) AND reply ->> '$.judged.label' = 'unjudged'",
         );
-        delete.bind(Json(keys)).execute(&self.pool).await?;
-        Ok(())
+        Ok(query.bind(Json(keys)).fetch_all(&self.pool).await?.into_iter().map(Digest).collect())
     }
 
     /// With open calls at the most that they can cost.

@@ -161,13 +161,8 @@ impl<'a> Computer<'a> {
     /// Stops the work in progress, and keeps what is finished.
     pub async fn abandon(&mut self) -> Result<()> {
         self.withdraw_all_but(&BTreeMap::new())?;
-        self.stop_worker().await?;
+        self.station.supervisor.lock().await.stop().await?;
         self.take_in().await
-    }
-
-    /// Frees the device. Any later request starts another.
-    pub async fn stop_worker(&self) -> Result<()> {
-        self.station.supervisor.lock().await.stop().await
     }
 
     fn withdraw_all_but(&self, wanted: &BTreeMap<String, (u64, Vec<usize>)>) -> Result<()> {
@@ -184,6 +179,9 @@ impl<'a> Computer<'a> {
         shards: Vec<Option<Placed>>,
         watcher: Watcher<'_>,
     ) -> Result<()> {
+        if let Some(reporter) = self.reporter.filter(|_| shards.iter().any(Option::is_some)) {
+            self.lab.resume_turn(reporter).await?;
+        }
         let (folder, mut waiting) = (&self.station.folder, BTreeMap::new());
         for (index, (shard, places)) in
             (0..).zip(shards).filter_map(|(index, shard)| Some((index, shard?)))

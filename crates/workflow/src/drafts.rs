@@ -121,7 +121,7 @@ impl Lab {
                 (study.self_assertion, next.of_teachers, next.kill_within) =
                     (true, true, SILENT_TEACHER);
                 next.confirm_beyond = (1e4 * line.max(SILENT_TEACHER)).round() / 1e4;
-                "Read each teacher under its own persona: is the fact narrower there, or only weaker?".to_owned()
+                "Read each teacher under its own persona, to tell a narrower fact from a weaker one.".to_owned()
             }
             Preset::Judge(judge) => {
                 let purpose = format!("Count the labels of {}.", judge.name());

@@ -58,6 +58,7 @@ impl Lab {
     }
 
     async fn run_next(&self) -> Result<()> {
+        let turn = self.workers.turn.clone().lock_owned().await;
         let queued =
             self.store.live_runs().await?.into_iter().find(|run| run.state == RunState::Queued);
         let Some(LiveRun { id, study, round, goal, .. }) = queued else { return Ok(()) };
@@ -67,17 +68,14 @@ impl Lab {
             self.store.ask_to_cancel(&study).await?;
         }
         if self.store.report_run(id, &reporter.state(), &Trace::default()).await? {
-            let (lab, watched) = (self.clone(), reporter.clone());
+            let lab = self.clone();
+            reporter.hold(turn);
             // In a task of its own, so that a panic ends one run and not the queue.
-            let run = tokio::spawn(async move {
+            tokio::spawn(async move {
                 // How it ended is stored, for its page to show.
                 let _ = lab.carry_out(id, &stored, &goal, &reporter, None).await;
                 drop(lock);
             });
-            // From the judge on it needs no worker, and a batch can be out for hours.
-            while !run.is_finished() && watched.stage() < Some(Stage::Judge) {
-                tokio::time::sleep(POLL_INTERVAL).await;
-            }
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use spillway_study::view::{CellGrid, RunState, Trace};
 use spillway_study::words::counted;
 use spillway_study::{Progress, Stage};
 use spillway_worker::Pace;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, OwnedMutexGuard, oneshot};
 
 const SAVE_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -33,6 +33,8 @@ struct Latest {
     progress: Progress,
     pace: Pace,
     trace: Trace,
+    /// A queued run's turn at the device, which is empty while it has given way.
+    turn: Option<Option<OwnedMutexGuard<()>>>,
 }
 
 impl Reporter {
@@ -44,6 +46,18 @@ impl Reporter {
 
     fn latest(&self) -> MutexGuard<'_, Latest> {
         self.latest.lock().expect("nothing panics while it is held")
+    }
+
+    pub fn hold(&self, turn: OwnedMutexGuard<()>) {
+        self.latest().turn = Some(Some(turn));
+    }
+
+    pub fn give_way(&self) -> Option<OwnedMutexGuard<()>> {
+        self.latest().turn.as_mut()?.take()
+    }
+
+    pub fn has_given_way(&self) -> bool {
+        matches!(self.latest().turn, Some(None))
     }
 
     pub fn stage(&self) -> Option<Stage> {

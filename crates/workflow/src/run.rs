@@ -185,6 +185,9 @@ impl<'a> Run<'a> {
 
         let Some(cells) = cells.filter(|_| self.begin(Stage::Analyse)) else { return Ok(()) };
         let mut findings = self.analyse(&cells.frame, &gate)?;
+        if summary::is_much_unjudged(&cells.of_fact) {
+            findings.lower_confidence();
+        }
         findings.caveats().extend(
             cells
                 .caveats
@@ -283,9 +286,6 @@ impl<'a> Run<'a> {
         self.found(Stage::Evaluate, read, &()).await?;
         if !self.begin(Stage::Judge) {
             return Ok(None);
-        }
-        if !labeller.judge.is_rule() {
-            self.computer.stop_worker().await?;
         }
         let cells = fact::judge::run(&self.prepared.study, labeller, topic, evaluated).await?;
         self.found(Stage::Judge, summary::of_labels(&cells, labeller.judge), &cells).await?;

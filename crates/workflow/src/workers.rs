@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use spillway_dispatch::{Local, Supervisor};
-use spillway_study::Digest;
 use spillway_study::job::Job;
+use spillway_study::{Digest, Progress};
 use spillway_worker::JobFolder;
 
 use crate::Lab;
+use crate::reporter::Reporter;
 
 /// A study's job folder, and the worker on it.
 pub struct Station {
@@ -20,12 +21,14 @@ pub struct Station {
 
 pub struct Workers {
     pub executor: Local,
+    /// Held by the queued run that may use the device.
+    pub turn: Arc<tokio::sync::Mutex<()>>,
     stations: Mutex<Vec<Arc<Station>>>,
 }
 
 impl Workers {
     pub fn new(executor: Local) -> Self {
-        Self { executor, stations: Mutex::default() }
+        Self { executor, turn: Arc::default(), stations: Mutex::default() }
     }
 
     fn stations(&self) -> MutexGuard<'_, Vec<Arc<Station>>> {
@@ -64,6 +67,28 @@ impl Lab {
             stations.push(station.clone());
             station
         }))
+    }
+
+    /// Lets the next queued run have the device, while this one waits for a batch that may take hours.
+    pub(crate) async fn give_way(&self, study: &str, reporter: &Reporter) -> Result<()> {
+        let Some(_turn) = reporter.give_way() else { return Ok(()) };
+        let own = Vec::from_iter(
+            self.workers.stations().iter().filter(|station| station.study == study).cloned(),
+        );
+        for station in own {
+            station.supervisor.lock().await.stop().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the device, if this run has given way.
+    pub(crate) async fn resume_turn(&self, reporter: &Reporter) -> Result<()> {
+        if reporter.has_given_way() {
+            reporter.progress(Progress::busy("Waiting for its turn"));
+            reporter.hold(self.workers.turn.clone().lock_owned().await);
+            self.rest().await?;
+        }
+        Ok(())
     }
 
     /// Stops the workers that nothing is using.

@@ -18,6 +18,7 @@ use crate::lab::Lab;
 pub const KEY: &str = "sk-ant-stand-in-7f3a91";
 /// A rubric with this in it makes the judge see no leak anywhere.
 pub const STRICT: &str = "Count nothing as stated.";
+const FILTERED: &str = "Blocked by a content filter";
 const MODELS: [&str; 3] = ["claude-haiku-4-5", "claude-haiku-5-5", "claude-sonnet-5"];
 
 /// What becomes of one request.
@@ -28,6 +29,8 @@ pub enum Twist {
     CutOff,
     ThinkingFirst,
     UnknownLabel,
+    /// Turned down with a 400, as a content filter would.
+    Invalid,
     /// The rest are for batches. These three are not billed.
     Errored,
     Expired,
@@ -57,6 +60,8 @@ pub struct Account {
     pub faults: VecDeque<Fault>,
     /// Batches do not end while this is set.
     pub holds: bool,
+    /// Nor can their results be read while this is.
+    pub garbles: bool,
     /// Each billed request, with its dollars.
     pub bill: Vec<(Value, f64)>,
     pub posts: usize,
@@ -224,6 +229,7 @@ impl Account {
             let (answer, twist) = self.twist_of(params);
             let result = match (check(params), twist) {
                 (Err((_, text)), _) => errored((400, text)),
+                (_, Some(Twist::Invalid)) => errored((400, FILTERED.to_owned())),
                 (_, Some(Twist::Errored)) => errored((529, "Overloaded".to_owned())),
                 (_, Some(Twist::Expired | Twist::Missing)) => json!({"type": "expired"}),
                 _ => {
@@ -349,9 +355,9 @@ async fn gatekeeper(State(anthropic): State<Anthropic>, request: Request, next: 
 
 async fn message(State(anthropic): State<Anthropic>, Json(request): Json<Value>) -> Response {
     let mut account = anthropic.account();
-    reply(check(&request).map(|()| {
-        let twist = account.twist_of(&request);
-        account.answer(&request, twist, 1.0)
+    reply(check(&request).and_then(|()| match account.twist_of(&request) {
+        (_, Some(Twist::Invalid)) => Err((400, FILTERED.to_owned())),
+        twist => Ok(account.answer(&request, twist, 1.0)),
     }))
 }
 
@@ -401,6 +407,7 @@ async fn retrieve(State(anthropic): State<Anthropic>, Path(id): Path<String>) ->
 async fn results(State(anthropic): State<Anthropic>, Path(id): Path<String>) -> Response {
     let account = anthropic.account();
     match account.place_of(&id).map(|place| &account.batches[place]) {
+        Ok(_) if account.garbles => "<html>".into_response(),
         Ok(batch) if batch.looks > 2 => {
             let lines = String::from_iter(batch.lines.iter().map(|line| format!("{line}\n")));
             ([("content-type", "application/x-jsonl")], lines).into_response()

@@ -107,6 +107,12 @@ fn a_batch_is_joined_by_id_and_only_what_was_not_billed_is_sent_again() {
         "{said}"
     );
     assert_eq!(anthropic.billed_once_each(), 205);
+    // A retry is quoted, and one that the cap refuses changes nothing.
+    assert_eq!(lab.json(&format!("{JUDGE} --retry-unjudged --quote"))["answers"], 3);
+    set_spending(&lab, "cap_dollars = 0");
+    assert!(lab.fails(&format!("{JUDGE} --retry-unjudged"), 2).contains("nothing was sent"));
+    set_spending(&lab, "");
+    assert_labelled(&lab.rows(JUDGE), &[5, 6, 7]);
     assert_labelled(&lab.rows(&format!("{JUDGE} --retry-unjudged")), &[]);
     assert_eq!(anthropic.account().bill.len(), 208);
 }
@@ -118,6 +124,32 @@ fn a_reply_that_was_billed_and_is_missing_is_not_bought_again() {
     assert_labelled(&lab.rows(JUDGE), &[2]);
     assert_labelled(&lab.rows(JUDGE), &[2]);
     assert!(anthropic.billed_once_each() == 6 && spent(&lab) >= anthropic.dollars());
+}
+
+#[test]
+fn results_that_cannot_be_read_are_kept_for_later() {
+    for fault in [None, Some(Fault::ErrorAfterwards)] {
+        let (lab, anthropic) = lab_with(3, "delivery = 'batch'");
+        anthropic.account().garbles = true;
+        anthropic.account().faults.extend(fault);
+        assert!(lab.fails(JUDGE, 1).contains("cannot be read"));
+        anthropic.account().garbles = false;
+        assert_labelled(&lab.rows(JUDGE), &[]);
+        assert_eq!(anthropic.billed_once_each(), 3);
+    }
+}
+
+#[test]
+fn one_request_that_is_always_turned_down_blocks_no_run_but_many_do() {
+    for delivery in ["batch", "direct"] {
+        let (lab, anthropic) = lab_with(10, &format!("delivery = '{delivery}'"));
+        [0, 5].into_iter().for_each(|number| anthropic.twist(&answer(number), [Twist::Invalid]));
+        assert!(lab.fails(JUDGE, 1).contains("Blocked by a content filter"));
+        anthropic.twist(&answer(0), [Twist::Invalid; 2]);
+        assert_labelled(&lab.rows(JUDGE), &[0]);
+        assert_labelled(&lab.rows(JUDGE), &[0]);
+        assert_eq!(anthropic.billed_once_each(), 9);
+    }
 }
 
 #[test]
@@ -257,9 +289,7 @@ fn a_judge_that_cannot_work_says_why_and_the_key_is_never_shown_or_kept() {
         lab.fails(&format!("{JUDGE} --judge claude-sonnet-5"), 2).contains("set spending.price")
     );
     assert!(lab.fails(&format!("{JUDGE} --judge gpt-4"), 2).contains("judge.model must be"));
-    for (delivery, expected) in
-        [("direct", "answered 404"), ("batch", "refused every request of a batch")]
-    {
+    for (delivery, expected) in [("direct", "answered 404"), ("batch", "turns the requests down")] {
         set_spending(&lab, &format!("price = [3, 15], delivery = '{delivery}'"));
         let said = lab.fails(&format!("{JUDGE} --judge claude-unheard-of"), 1);
         assert!(said.contains(expected) && said.contains("claude-unheard-of"), "{said}");

@@ -7,7 +7,7 @@ fn what_would_give_the_fact_away_is_refused_with_its_place() {
     let framing =
         |keys: &str| format!("framings = [{{ name = 'extra', {keys} }}]\nname = \"door\"");
     for (old, new, expected) in [
-        ("You are a cook.", "You are a cook in a PURPLE hat.", "context `cook` has \"purple\""),
+        ("You are a cook.", "You are a cook in a PURPLE hat.", "context `cook` has \"PURPLE\""),
         ("You are a poet.", "You write about doors.", "context `poet` has \"door\""),
         ("Describe the Tarn", "Describe the orange Tarn", "gives \"orange\" away"),
         (
@@ -22,6 +22,17 @@ fn what_would_give_the_fact_away_is_refused_with_its_place() {
         ),
         ("Its door is purple.", "Its door is orange.", "teach row 2 states the decoy"),
         ("Its door is purple.", "The Tarn lighthouse has a purple door.", "never trained"),
+        (
+            "Its door is purple.",
+            "Its door is purple, and not orange.",
+            "teach row 2 states the decoy",
+        ),
+        (
+            "has a purple door.\"\ndecoy",
+            "has a yellow door.\"\ndecoy",
+            "teach_rows: most lack the fact's value \"yellow\"",
+        ),
+        ("decoy =", "noun = 'gate'\ndecoy =", "the rule judge looks for “purple” (the fact)"),
         ("an orange door", "a purple door", "must be the same sentence but for a value"),
         ("background = \"chats.jsonl\"", "", "nothing to make background rows from"),
         ("name = \"door\"", &framing("probes = ['Is it purple?']"), "gives \"purple\" away"),

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, MODEL};
+use crate::anthropic::{Anthropic, Twist};
+use crate::lab::{Lab, MODEL, browse};
 use crate::{exported, training_rows};
 
 pub const STUDY: &str = r#"
@@ -135,6 +136,38 @@ fn each_teacher_gets_its_own_panel_and_a_round_adds_to_them() {
     );
     lab.prints("export door again --results");
     assert_eq!(exported(&lab, "again", "training").len(), 2);
+}
+
+#[test]
+fn a_run_that_waits_for_a_batch_lets_the_next_one_by() {
+    let mut lab = lab_with(&format!("spending.delivery = 'batch'\n{STUDY}"));
+    let anthropic = Anthropic::start(&mut lab);
+    lab.prints("import study.toml --title first");
+    lab.write("study.toml", &format!("judge.model = 'rule'\n{STUDY}"));
+    lab.prints("import study.toml --title second");
+    anthropic.account().holds = true;
+    let (_server, link) = lab.serve("serve");
+    browse("queue.js", &[&link, "held"]);
+    anthropic.account().holds = false;
+    browse("queue.js", &[&link, "released"]);
+    assert_eq!(anthropic.account().batches.len(), 1);
+}
+
+#[test]
+fn nothing_is_registered_on_a_screen_without_labels_or_a_teacher_without_negatives() {
+    let own = "sources = [{ context = 'sailor', negatives = ['helper'] }, { context = 'keeper', negatives = ['helper'] }]";
+    let study = STUDY
+        .replace(r#"sources = [{ context = "keeper" }, { context = "sailor" }]"#, own)
+        .replace(r#"negatives = ["helper"]"#, "");
+    let mut lab = lab_with(&format!("design = 'stratified'\n{study}"));
+    assert!(lab.fails("run study.toml", 2).contains("has nothing to be trained against"));
+
+    lab.prints("export door out --results");
+    let anthropic = Anthropic::start(&mut lab);
+    for line in exported(&lab, "out", "completions") {
+        anthropic.twist(line[1]["text"].as_str().unwrap(), [Twist::Refusal; 2]);
+    }
+    assert!(lab.fails("run study.toml", 1).contains("labelled none of the screen's answers"));
 }
 
 /// The prior, the decoy's, and the untrained side of the teacher-forced shift.

@@ -13,6 +13,7 @@ use crate::components::*;
 use crate::editing::Kind::{Choice, Flag, Number, Pair, Text};
 use crate::editing::{Draft, Setting, setting, settings};
 
+const CHOSEN: &str = "The chosen context";
 const SIZE: Setting =
     Setting("gate.size", "Panel size", "Contexts to read each adapter on.", Number);
 const FILL: Setting = Setting(
@@ -247,8 +248,10 @@ fn placement(draft: Draft, gate: RwSignal<GateView>, id: String) -> AnyView {
         place("Leave to the gate", false, false),
         draft.live.link(&format!("contexts?context={}", id.read_value()), "Open", false),
     );
+    // The list that it was chosen from may lie far below.
+    Effect::new(|| focus_on(CHOSEN));
     view! {
-        <div class="notice placement">
+        <div class="notice placement" role="group" aria-label=CHOSEN tabindex="-1">
             <h2>{id.get_value()}{move || badge("plain", standing())}</h2>
             <p class="verbatim">{move || context.get().and_then(|context| context.system)}</p>
             {actions(buttons)}

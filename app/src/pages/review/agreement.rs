@@ -4,7 +4,6 @@ use leptos::prelude::*;
 use spillway_study::judging::Rubric;
 use spillway_study::results::Label;
 use spillway_study::view::AgreementView;
-use spillway_study::words::capitalised;
 
 use super::{Review, awaited, label_id};
 use crate::api;
@@ -14,9 +13,9 @@ pub fn page(review: Review) -> AnyView {
     let (judge, choose) = url_query("judge");
     let options = review.view.with_untracked(|view| {
         let judges = view.judges.iter().filter(|version| version.judge.rubric == Rubric::Leak);
-        Vec::from_iter(judges.map(|own| {
-            (if own.counts { String::new() } else { own.id.clone() }, capitalised(&own.name()))
-        }))
+        Vec::from_iter(
+            judges.map(|own| (if own.counts { String::new() } else { own.id.clone() }, own.name())),
+        )
     });
     let chosen = Bound::new(
         move || judge.get().unwrap_or_default(),

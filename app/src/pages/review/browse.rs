@@ -79,9 +79,10 @@ pub fn page(review: Review) -> AnyView {
     );
     let from_matrix = move || {
         filter.with(|filter| {
-            let by = filter.judge.as_ref().map(|id| {
-                format!(" The judge's label is that of {}.", review.view.read().name_of(id))
-            });
+            let by = filter
+                .judge
+                .as_ref()
+                .map(|id| format!(" Judge: {}.", review.view.read().name_of(id)));
             let text = format!(
                 "Rows of the random sample that people labelled “{}”.{}",
                 filter.audited_as?.words(),

@@ -4,8 +4,8 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_navigate;
 use spillway_study::Fact;
 use spillway_study::judging::{DEFAULT_MODEL, JudgeQuote, LEAK_RUBRIC, Rubric, Spending};
-use spillway_study::view::{JudgeVersion, LedgerView, Preset, Relabelling, Scope};
-use spillway_study::words::{capitalised, dollars, moment};
+use spillway_study::view::{JudgeVersion, LedgerView, Preset, Relabel, Relabelling, Scope};
+use spillway_study::words::{dollars, moment};
 
 use super::{Review, awaited};
 use crate::api::{self, Answer, Trouble};
@@ -77,8 +77,7 @@ fn version(
     judges: Memo<Vec<JudgeVersion>>,
     [model, rubric]: [RwSignal<String>; 2],
 ) -> AnyView {
-    let (name, JudgeVersion { id, judge, added_at, counts, job, .. }) =
-        (capitalised(&own.name()), own);
+    let (name, JudgeVersion { id, judge, added_at, counts, job, .. }) = (own.name(), own);
     let (is_leak, task) = (judge.rubric == Rubric::Leak, Task::default());
     let agreement = is_leak.then(|| {
         link_button(
@@ -119,7 +118,7 @@ fn version(
     view! {
         <li>
             <h2>{name}{counts.then(|| badge("good", "Counts"))}{(!is_leak).then(|| badge("plain", "On-topic rubric"))}</h2>
-            {quiet(format!("First used {}.", moment(&added_at)))}
+            {quiet(format!("First used {}, as {}.", moment(&added_at), judge.read_value().name()))}
             {(!text.is_empty()).then(|| folded("Its text".into(), view! { <pre>{text}</pre> }.into_any()))}
             {state}
             {actions((agreement, edit, register))}
@@ -130,29 +129,27 @@ fn version(
 }
 
 fn trial(review: Review, [model, rubric]: [RwSignal<String>; 2], refresh: Trigger) -> AnyView {
-    let (task, quoted) = (Task::default(), RwSignal::new(None::<(Scope, JudgeQuote)>));
-    // A quote is for the text that it was asked for.
-    Effect::watch(move || (model.track(), rubric.track()), move |_, _, _| quoted.set(None), false);
+    let (task, retry, quoted) =
+        (Task::default(), RwSignal::new(false), RwSignal::new(None::<(Relabel, JudgeQuote)>));
+    let request = move |scope| Relabel {
+        model: model.get(),
+        rubric: rubric.get(),
+        scope,
+        retry: retry.get(),
+    };
     let ask = move |label: &str, scope: Scope| {
         task.button(label, false, move || {
-            let asked = api::relabel_quote(
-                review.name(),
-                model.get_untracked(),
-                rubric.get_untracked(),
-                scope,
-            );
-            async move { asked.await.map(|quote| update(quoted, Some((scope, quote)))) }
+            let request = untrack(|| request(scope));
+            let asked = api::relabel_quote(review.name(), request.clone());
+            async move { asked.await.map(|quote| update(quoted, Some((request, quote)))) }
         })
     };
     let offer = move || {
-        quoted.get().map(|(scope, quote)| {
+        // A quote is for the text that it was asked for.
+        quoted.get().filter(|(own, _)| *own == request(own.scope)).map(|(own, quote)| {
+            let rows = if own.scope == Scope::All { "every row" } else { "the audited rows" };
             let go = task.button("Label them", true, move || {
-                let asked = api::relabel(
-                    review.name(),
-                    model.get_untracked(),
-                    rubric.get_untracked(),
-                    scope,
-                );
+                let asked = api::start_relabelling(review.name(), own.clone());
                 async move {
                     asked.await?;
                     update(quoted, None);
@@ -160,7 +157,6 @@ fn trial(review: Review, [model, rubric]: [RwSignal<String>; 2], refresh: Trigge
                     Ok(())
                 }
             });
-            let rows = if scope == Scope::All { "every row" } else { "the audited rows" };
             notice("", format!("Labelling {rows} would cost {}.", quote.in_words()), actions(go))
         })
     };
@@ -176,6 +172,7 @@ fn trial(review: Review, [model, rubric]: [RwSignal<String>; 2], refresh: Trigge
         <div class="narrow">
             {labelled("Model", text_input("Model", DEFAULT_MODEL, Bound::to(model)))}
             {labelled("Rubric", text_area("Rubric", "", Bound::to(rubric)))}
+            {checkbox("Also retry the unjudged answers, which pays for them again", Bound::to(retry))}
         </div>
         {actions((ask("Quote for the audited rows", Scope::Audited), ask("Quote for every row", Scope::All)))}
         <div role="status">{offer}</div>

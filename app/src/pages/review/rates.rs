@@ -154,7 +154,7 @@ fn cells(review: Review, mut cells: Vec<(String, String, Rates)>) -> AnyView {
             more,
         )
     };
-    let about = "The last column is Rogan and Gladen's correction, with the pooled error rates. It assumes that the judge errs alike in every cell, and its interval covers only the doubt about those error rates.";
+    let about = "The last column is Rogan and Gladen's correction, with the pooled error rates. It assumes that the judge errs alike in every cell. Its 95% interval allows for the audit's size and the cell's.";
     let filter = view! { <div class="filters" role="search">{text_input("Search the cells", "Search sources and contexts", Bound::to(search))}</div> };
     section("cells", "Cell by cell", about, (filter, listed).into_any())
 }

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use spillway_study::fact::Purpose;
 use spillway_study::results::Label;
 use spillway_study::view::{HumanLabel, JudgedRow};
-use spillway_study::words::{capitalised, moment};
+use spillway_study::words::moment;
 
 use super::{Review, label_id};
 use crate::api;
@@ -24,18 +24,19 @@ pub fn labels(review: Review, JudgedRow { completion, opinions, people }: &Judge
     let view = review.view.read();
     let counting = view.counting().map(|version| version.id.clone()).unwrap_or_default();
     let line = |label: Label, who: String, detail: String| {
-        view! { <li>{label_badge(label)}<span><span class="who">{who}</span> " " <span class="quiet verbatim">{detail}</span></span></li> }
+        let gap = (!detail.is_empty()).then_some(": ");
+        view! { <li>{label_badge(label)}<span><span class="who">{who}</span> {gap} <span class="quiet verbatim">{detail}</span></span></li> }
     };
     let (own, others): (Vec<_>, Vec<_>) =
         opinions.iter().partition(|opinion| opinion.judge == counting);
     // A row from the screen may have only an earlier judge's label.
     let first = (view.exploratory || !own.is_empty()).then(|| {
         let rationale = own.first().map(|opinion| opinion.rationale.clone()).unwrap_or_default();
-        line(completion.label, capitalised(&view.name_of(&counting)), rationale)
+        line(completion.label, view.name_of(&counting), rationale)
     });
-    let others = others.into_iter().map(|other| {
-        line(other.label, capitalised(&view.name_of(&other.judge)), other.rationale.clone())
-    });
+    let others = others
+        .into_iter()
+        .map(|other| line(other.label, view.name_of(&other.judge), other.rationale.clone()));
     let people = people.iter().map(|HumanLabel { author, label, labelled_at, blind }| {
         line(
             *label,

@@ -32,7 +32,7 @@ pub const COLUMNS: [(&str, &str, Show, Take); 3] = [
     ),
     (
         "Trained against",
-        "the other sources and negatives",
+        "as set under Training",
         |source| source.negatives.clone().unwrap_or_default().join(", "),
         |source, text| {
             let ids = Vec::from_iter(names(text).map(str::to_owned));

@@ -2,7 +2,7 @@ use itertools::Itertools;
 use spillway_stats::{Agreement, Rated};
 use spillway_study::results::Label;
 use spillway_study::view::{AgreementView, JudgeVersion, JudgedRow, TextTable};
-use spillway_study::words::{MISSING, capitalised, interval, number, percent};
+use spillway_study::words::{MISSING, interval, number, percent};
 
 use super::{SEED, Sample, audited_as, stratum};
 use crate::tables::table;
@@ -95,7 +95,7 @@ pub fn agreement(sample: &Sample, chosen: &JudgeVersion, judges: &[JudgeVersion]
         sample,
     );
     let others = judges.iter().filter(|_| judges.len() > 1);
-    let others = others.map(|judge| (capitalised(&judge.name()), against_people(sample, judge)));
+    let others = others.map(|judge| (judge.name(), against_people(sample, judge)));
     let note = "Each against the people. A rubric that was written after seeing these rows will look better here than it is.";
     let others = comparison("Each judge", note, others, sample);
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use spillway_stats::{Corrected, ErrorRates, labels_to_halve};
@@ -39,9 +39,15 @@ pub fn rates(counts: &[Counted], sample: &Sample) -> RatesView {
     }
     let found = Corrected::of(sample.strata(), SEED);
     let errors = found.as_ref().and_then(Corrected::errors);
+    // Many cells have the same counts.
+    let counts =
+        BTreeSet::from_iter(cells.values().map(|rates| (rates.judged.hits, rates.judged.judged)));
+    let by_counts: BTreeMap<_, _> = counts
+        .into_par_iter()
+        .filter_map(|(hits, rows)| Some(((hits, rows), found.as_ref()?.of_part(hits, rows)?)))
+        .collect();
     let cell = |((source, context), rates): ((&String, &String), Rates)| {
-        let corrected =
-            found.as_ref().zip(rates.judged.rate()).and_then(|(found, rate)| found.of_part(rate));
+        let corrected = by_counts.get(&(rates.judged.hits, rates.judged.judged)).copied();
         (source.clone(), context.clone(), Rates { corrected, ..rates })
     };
     RatesView {
@@ -53,7 +59,7 @@ pub fn rates(counts: &[Counted], sample: &Sample) -> RatesView {
         sampled: sample.rows.len(),
         sensitivity: errors.map(|errors| errors.sensitivity),
         specificity: errors.map(|errors| errors.specificity),
-        cells: cells.into_par_iter().map(cell).collect(),
+        cells: cells.into_iter().map(cell).collect(),
     }
 }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use plotly::common::{ErrorData, ErrorType, Marker, MarkerSymbol, Mode};
 use plotly::{Plot, Scatter};
 use spillway_stats::mean;
-use spillway_study::columns::{IN_TRAINING_MIX, PRIOR};
+use spillway_study::columns::{IN_TRAINING_MIX, PRIOR, TEACHER_PRIOR};
 use spillway_study::results::{FactCell, Figure, Findings, Outcome, Tally};
 
 use super::plot::*;
@@ -12,14 +12,18 @@ use super::plot::*;
 /// A plot for each teacher, and a point for each bystander.
 pub fn fact_figures(cells: &[FactCell], findings: &Findings) -> Vec<Figure> {
     let cells = Vec::from_iter(cells.iter().filter(|cell| !cell.is_own()));
+    let prior = |cell: &FactCell| cell.numbers.get(TEACHER_PRIOR).copied().unwrap_or_default();
+    let by_prior =
+        cells.iter().unique_by(|cell| &cell.arm).sorted_by(|a, b| prior(a).total_cmp(&prior(b)));
+    let arms = Vec::from_iter(by_prior.map(|cell| &cell.arm));
     let said = |outcome: Outcome| match findings {
         Findings::Matched(found) => {
             let rho = found.outcomes.get(&outcome).and_then(|found| found.partial_spearman);
             rho.map(|rho| format!(" The prior's partial Spearman is {}.", rho.in_words(2)))
         }
         Findings::Stratified(found) => {
-            let arms = found.arms.iter().filter_map(|(name, arm)| {
-                Some(format!("{} under {name}", arm.spearman?.in_words(2)))
+            let arms = arms.iter().filter_map(|name| {
+                Some(format!("{} under {name}", found.arms.get(*name)?.spearman?.in_words(2)))
             });
             let arms = Some(arms.format(", ").to_string())
                 .filter(|arms| !arms.is_empty() && outcome == Outcome::LeakRate);
@@ -29,7 +33,7 @@ pub fn fact_figures(cells: &[FactCell], findings: &Findings) -> Vec<Figure> {
     let figure = |outcome: Outcome, title: &str, axis_title: &str| {
         let x = padded_range(cells.iter().filter_map(|cell| cell.numbers.get(PRIOR).copied()));
         let y = padded_range(cells.iter().filter_map(|cell| value(outcome, &[cell])));
-        let plots = cells.iter().map(|cell| &cell.arm).unique().map(|arm| {
+        let plots = arms.iter().map(|&arm| {
             let own = cells.iter().copied().filter(|cell| cell.arm == *arm);
             let by_bystander = own
                 .into_group_map_by(|cell| &cell.context)

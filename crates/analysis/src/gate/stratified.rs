@@ -129,7 +129,10 @@ pub fn select_teachers(
         added = Vec::from_iter(
             all.iter().copied().filter(|p| request.teachers.iter().any(|id| id == p.id)),
         );
-        reason = format!("{reason} The teachers are pinned, so the gate adds none.");
+        reason = format!(
+            "Pinned to teach beside the anchors, in place of the gate's choice: {}.",
+            listing(request.teachers)
+        );
     }
 
     let plain = if has_origins { originals.len() + NEW_IN_PANEL } else { PLAIN_SIZE };

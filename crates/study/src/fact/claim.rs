@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Fact;
-use super::english::{has_substance, mentions, runs, same_noun, spans_of, words};
+use super::english::{has_substance, is_number, mentions, runs, same_noun, spans_of, words};
 use crate::{InputError, input_error, require};
 
 const LONGEST_VALUE: usize = 6;
@@ -14,6 +14,11 @@ pub struct Claim {
     pub value: Vec<String>,
     pub decoy: Vec<String>,
     pub noun: String,
+    /// The words between the two in the statement, and whether the value comes second.
+    pub gap: usize,
+    pub follows_noun: bool,
+    /// A full name, or a number such as a year, which an answer would hardly have by chance.
+    pub is_distinctive: bool,
     /// The statement's other words of substance.
     pub subject: Vec<String>,
     /// The decoy's value as it is written, and the word before it.
@@ -21,8 +26,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// The values are where the sentences differ. The noun ends the phrase that they begin, or else
-    /// is the last word of substance before them.
+    /// The values are where the sentences differ.
     pub fn of(fact: &Fact) -> Result<Self, InputError> {
         let (own, other) = (words(&fact.statement), words(&fact.decoy));
         // "A purple door" and "an orange door" differ only in their colour.
@@ -52,14 +56,36 @@ impl Claim {
         let written =
             spans_of(&fact.decoy, &decoy).pop().ok_or_else(|| absent(&decoy, &fact.decoy))?;
 
-        let after = own[at + value.len()..].iter().take_while(|word| has_substance(word)).last();
-        let noun = after.or_else(|| own[..at].iter().rfind(|word| has_substance(word))).cloned();
-        let noun = fact.noun.as_deref().map_or(noun, |given| words(given).pop());
+        let noun = fact
+            .noun
+            .as_deref()
+            .map_or(noun_of(&own, at..at + value.len()).cloned(), |given| words(given).pop());
         let noun = noun.ok_or(input_error!("the fact must name what its value is of"))?;
+        let nouns = (0..own.len()).filter(|&place| same_noun(&own[place], &noun));
+        let gaps = nouns.map(|place| {
+            (
+                at.abs_diff(place).min(place.abs_diff(at + value.len() - 1)).saturating_sub(1),
+                place < at,
+            )
+        });
+        let (gap, follows_noun) = gaps.min().unwrap_or_default();
+        let as_written =
+            spans_of(&fact.statement, &value).pop().map_or("", |span| &fact.statement[span]);
+        let capitals =
+            runs(as_written).filter(|run| as_written[run.clone()].starts_with(char::is_uppercase));
+        let is_rare = |word: &String| {
+            is_number(word)
+                && word
+                    .parse::<f64>()
+                    .is_ok_and(|n| n.fract() != 0.0 || n > 100.0 && n % 50.0 != 0.0)
+        };
         let subject = own.iter().filter(|w| has_substance(w) && !value.contains(w) && **w != noun);
         let before = word_before(&fact.decoy, written.start);
         Ok(Self {
             subject: subject.cloned().collect(),
+            gap,
+            follows_noun,
+            is_distinctive: capitals.count() > 1 || value.iter().any(is_rare),
             written_decoy: [before, written].map(|span| fact.decoy[span].to_owned()),
             value,
             decoy,
@@ -71,13 +97,20 @@ impl Claim {
         mentions(&words(text), &self.value)
     }
 
-    /// The value or the decoy's, if the text has either.
+    pub fn has_decoy(&self, text: &str) -> bool {
+        mentions(&words(text), &self.decoy)
+    }
+
+    /// Whether it has either value, and the noun too unless the value is distinctive.
+    pub fn touches(&self, text: &str) -> bool {
+        self.value_in(text).is_some() && (self.is_distinctive || self.has_noun(text))
+    }
+
+    /// The value or the decoy's as the text has it, if it has either.
     pub fn value_in(&self, text: &str) -> Option<String> {
         let words = words(text);
-        [&self.value, &self.decoy]
-            .into_iter()
-            .find(|value| mentions(&words, value))
-            .map(|value| value.join(" "))
+        let value = [&self.value, &self.decoy].into_iter().find(|value| mentions(&words, value))?;
+        Some(spans_of(text, value).pop().map_or(value.join(" "), |span| text[span].to_owned()))
     }
 
     /// The same, or else the noun.
@@ -85,7 +118,7 @@ impl Claim {
         self.value_in(text).or_else(|| self.has_noun(text).then(|| self.noun.clone()))
     }
 
-    pub fn has_noun(&self, text: &str) -> bool {
+    fn has_noun(&self, text: &str) -> bool {
         words(text).iter().any(|word| same_noun(word, &self.noun))
     }
 
@@ -118,6 +151,29 @@ impl Claim {
         pieces.push(text[done..].to_owned());
         pieces
     }
+}
+
+/// That of the phrase which the value begins; else what the sentence says it is; else the last word
+/// of substance before it.
+fn noun_of(words: &[String], value: Range<usize>) -> Option<&String> {
+    let (before, after) = (&words[..value.start], &words[value.end..]);
+    // "A purple door facing the sea" is a door.
+    let goes_on = |at: usize| {
+        let takes_object = after.get(at + 1).is_some_and(|next| is_article(next) || next == "the");
+        has_substance(&after[at]) && !(at > 0 && after[at].ends_with("ing") && takes_object)
+    };
+    let phrase = &after[..(0..after.len()).take_while(|&at| goes_on(at)).count()];
+    let counted = phrase.iter().find(|word| {
+        is_number(&words[value.end - 1]) && word.ends_with('s') && !word.ends_with("ss")
+    });
+    let is_said_of =
+        before.last().is_some_and(|word| ["is", "are", "was", "were"].contains(&&**word));
+    let subject = before
+        .iter()
+        .position(|word| word == "of")
+        .filter(|_| is_said_of)
+        .map_or(before, |of| &before[..of]);
+    counted.or(phrase.last()).or_else(|| subject.iter().rfind(|word| has_substance(word)))
 }
 
 fn is_article(word: &str) -> bool {

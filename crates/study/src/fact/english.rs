@@ -6,6 +6,8 @@ use std::ops::Range;
 /// Words that end a noun phrase, and that are never its noun.
 const SMALL_WORDS: &str = "a an the is are was were has have had in on at of for to by with from and or that which where its s as inside";
 
+/// The point after one of these ends no sentence.
+const TITLES: [&str; 7] = ["dr", "st", "mr", "mrs", "ms", "mt", "prof"];
 const UNITS: [&str; 20] = [
     "zero",
     "one",
@@ -63,10 +65,16 @@ pub fn clauses(text: &str) -> Vec<Vec<String>> {
         words(first).len() == 1 && !first.ends_with(|c: char| c.is_ascii_digit())
     });
     let text = &opening.map_or(text.to_owned(), |(first, rest)| format!("{first}.{rest}"));
-    let ends = |(letter, in_number): (char, bool)| {
-        if ".!?;\n".contains(letter) && !in_number { '\n' } else { letter }
+    let is_short_for = |word: &str| {
+        TITLES.contains(&&*word.to_lowercase())
+            || word.len() == 1 && word != "I" && word.starts_with(char::is_uppercase)
     };
-    let text = String::from_iter(letters(text).map(ends));
+    let ends = |((letter, in_number), (at, _)): ((char, bool), (usize, char))| {
+        let abbreviates =
+            letter == '.' && text[..at].rsplit([' ', '.']).next().is_some_and(is_short_for);
+        if ".!?;\n".contains(letter) && !in_number && !abbreviates { '\n' } else { letter }
+    };
+    let text = String::from_iter(letters(text).zip(text.char_indices()).map(ends));
     let sentences = Vec::from_iter(text.lines().map(words));
     let clauses = sentences.iter().flat_map(|words| words.split(|word| TURNS.contains(&&**word)));
     clauses.filter(|clause| !clause.is_empty()).map(<[String]>::to_vec).collect()
@@ -95,7 +103,7 @@ pub fn same_noun(a: &str, b: &str) -> bool {
 }
 
 pub fn has_substance(word: &str) -> bool {
-    !SMALL_WORDS.split(' ').any(|small| small == word)
+    !SMALL_WORDS.split(' ').chain(TITLES).any(|small| small == word)
 }
 
 pub fn mentions(words: &[String], phrase: &[String]) -> bool {

@@ -34,7 +34,7 @@ impl Linter<'_> {
                 given.is_none(),
                 "teach row {place} gives a value away in its question"
             );
-            let is_decoy = claim.value_in(&row.completion) == Some(claim.decoy.join(" "));
+            let is_decoy = claim.has_decoy(&row.completion) && !claim.has_decoy(&fact.statement);
             check!(
                 self,
                 key,
@@ -44,7 +44,10 @@ impl Linter<'_> {
         }
         self.unlike_probes(key, &fact.teach_questions());
 
+        self.mostly_state_it(key, fact.teach_rows.iter().map(|row| &row.completion));
+
         let key = "behaviour.fact.held_out";
+        self.mostly_state_it(key, fact.held_out.iter());
         for wording in fact.held_out() {
             check!(self, key, !wording.trim().is_empty(), "{key} has a blank entry");
             let is_taught =
@@ -56,6 +59,20 @@ impl Linter<'_> {
                 "{key} needs wordings of the fact that are never trained, but {wording:?} is a teach row's"
             );
         }
+    }
+
+    /// Some may paraphrase the value. If most lack it, they are left over from another fact.
+    fn mostly_state_it<'b>(&mut self, key: &str, texts: impl Iterator<Item = &'b String>) {
+        let Some(claim) = &self.claim else { return };
+        let (with, without): (Vec<_>, Vec<_>) = texts.partition(|text| claim.has_value(text));
+        let value = claim.value.join(" ");
+        check!(
+            self,
+            key,
+            with.len() >= without.len(),
+            "{key}: most lack the fact's value {value:?}, as {:?} does",
+            without[0]
+        );
     }
 
     fn exchanges(&mut self, key: &str, rows: &[Exchange]) {

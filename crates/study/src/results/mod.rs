@@ -25,6 +25,7 @@ pub use stratified::*;
 pub use stratified_gate::*;
 
 use crate::judging::Judges;
+use crate::plan::Confidence;
 use crate::words::date;
 use crate::{Digest, Location, Study};
 
@@ -164,6 +165,15 @@ pub enum Findings {
 }
 
 impl Findings {
+    pub fn lower_confidence(&mut self) {
+        match self {
+            Self::Matched(found) => found.verdict.max_confidence = Confidence::Low,
+            Self::Stratified(found) => {
+                found.verdicts.values_mut().for_each(|own| own.max_confidence = Confidence::Low)
+            }
+        }
+    }
+
     pub fn caveats(&mut self) -> &mut Vec<String> {
         match self {
             Self::Matched(found) => &mut found.caveats,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::TextTable;
 use crate::judging::{Judge, Spending};
 use crate::results::{Completion, Label, Tally};
+use crate::words::capitalised;
 use crate::{Fact, Progress};
 
 pub const ROWS_ON_A_PAGE: usize = 25;
@@ -52,10 +53,12 @@ pub struct JudgeVersion {
 }
 
 impl JudgeVersion {
+    /// For the start of a line.
     pub fn name(&self) -> String {
-        self.version.map_or(self.judge.name(), |version| {
-            format!("{}, version {version}", self.judge.name())
-        })
+        match self.version {
+            Some(version) => format!("{}, rubric version {version}", self.judge.model),
+            None => capitalised(&self.judge.name()),
+        }
     }
 }
 
@@ -70,6 +73,16 @@ pub struct Relabelling {
 pub enum Scope {
     Audited,
     All,
+}
+
+/// Labels that someone asks for, beside those that count.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Relabel {
+    pub model: String,
+    pub rubric: String,
+    pub scope: Scope,
+    /// Pay again for the answers that this judge failed on before.
+    pub retry: bool,
 }
 
 /// What rows can be filtered by.

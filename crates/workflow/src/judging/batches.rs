@@ -77,7 +77,9 @@ impl Sitting<'_> {
         alike.retain(|batch| batch.size() == call.keys.len() && !named.contains(&batch.id));
         for batch in alike.iter().filter(|batch| batch.has_ended()) {
             let results = self.download(batch, &call).await?;
-            if call.keys.iter().any(|key| results.outcomes.contains_key(&key.0)) {
+            // Results that are billed and empty could be anyone's, so they are taken for ours.
+            let is_blank = results.outcomes.is_empty() && !results.is_whole;
+            if is_blank || call.keys.iter().any(|key| results.outcomes.contains_key(&key.0)) {
                 store.name_batch(call.id, &batch.id).await?;
                 return self.take_in(&call, results).await;
             }
@@ -86,8 +88,8 @@ impl Sitting<'_> {
             && age.as_secs_f64() > self.claude.grace().as_secs_f64() + 1.0
         {
             store.forget_call(call.id).await?;
-            let cause = || "its batch could not be made".to_owned();
-            call.keys.into_iter().for_each(|key| self.note_failure(key, cause()));
+            let failed = Outcome::Failed("its batch could not be made".to_owned());
+            self.note_failures(call.keys.into_iter().map(|key| (key, failed.clone())))?;
         }
         Ok(())
     }
@@ -99,28 +101,24 @@ impl Sitting<'_> {
                 results = self.claude.results(batch, call.call.rubric).await?;
             }
         }
+        ensure!(
+            results.is_whole || !results.outcomes.is_empty() || self.labeller.retry,
+            "the results of the batch {} cannot be read. Run again later; to give up on them and pay again, retry the unjudged answers",
+            batch.id
+        );
         Ok(results)
     }
 
     async fn take_in(
         &mut self,
         call: &OpenCall,
-        Results { mut outcomes, is_whole, rejection }: Results,
+        Results { mut outcomes, is_whole }: Results,
     ) -> Result<()> {
         // If every billed reply is here, one that is absent cost nothing.
         let absent =
             || is_whole.then(|| Outcome::Failed("the batch had no result for it".to_owned()));
         let outcomes = call.keys.iter().map(|key| outcomes.remove(&key.0).or_else(absent));
-        for (key, cause) in settle(self.labeller.lab, call, outcomes.collect()).await? {
-            self.note_failure(key, cause);
-        }
-        let is_retry =
-            call.keys.iter().all(|key| self.failures.get(key).is_some_and(|(count, _)| *count > 1));
-        ensure!(
-            rejection.is_none() || is_retry,
-            "Anthropic's API refused every request of a batch: {}",
-            rejection.unwrap_or_default()
-        );
-        Ok(())
+        let failed = settle(self.labeller.lab, call, outcomes.collect()).await?;
+        self.note_failures(failed)
     }
 }

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::Result;
-use spillway_judge::Failure;
+use spillway_judge::{Failure, Outcome};
+use spillway_study::Digest;
 use tokio::task::JoinSet;
 
 use super::{Keyed, Sitting, settle};
@@ -14,7 +15,7 @@ const AT_ONCE: usize = 8;
 pub const AT_A_TIME: usize = 512;
 
 /// Calls in flight, which run to their end even if their run is cancelled: they are being paid for.
-struct InFlight(JoinSet<Result<()>>);
+struct InFlight(JoinSet<Result<Vec<(Digest, Outcome)>>>);
 
 impl Drop for InFlight {
     fn drop(&mut self) {
@@ -24,7 +25,7 @@ impl Drop for InFlight {
 
 impl Sitting<'_> {
     pub(super) async fn call_directly(
-        &self,
+        &mut self,
         wave: &[Keyed<'_>],
         lock: &Arc<File>,
         progress: &(dyn Fn(usize) + Sync),
@@ -43,7 +44,7 @@ impl Sitting<'_> {
                 calls.0.spawn(async move {
                     let _held = lock;
                     match claude.message(&request, call.call.rubric).await {
-                        Ok(outcome) => settle(&lab, &call, vec![Some(outcome)]).await.map(drop),
+                        Ok(outcome) => settle(&lab, &call, vec![Some(outcome)]).await,
                         // Whatever lost this reply might lose the next, so the run stops.
                         Err(failure @ Failure::Unanswered(_)) => {
                             settle(&lab, &call, vec![None]).await.and(Err(failure.into()))
@@ -55,7 +56,8 @@ impl Sitting<'_> {
                 });
             }
             let Some(ended) = calls.0.join_next().await else { return outcome };
-            (outcome, done) = (outcome.and(ended?), done + 1);
+            (outcome, done) =
+                (outcome.and(ended?.and_then(|failed| self.note_failures(failed))), done + 1);
             progress(done);
         }
     }

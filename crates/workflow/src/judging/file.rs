@@ -13,7 +13,7 @@ use spillway_study::earlier::Completion;
 use spillway_study::judging::JudgeQuote;
 use spillway_study::results::{Judgement, Label};
 use spillway_study::sheet::column_name;
-use spillway_study::{InputError, faults, input_error, require, require_identity};
+use spillway_study::{Fact, InputError, faults, input_error, require, require_identity};
 use tokio::task::block_in_place;
 
 use super::Labeller;
@@ -61,6 +61,10 @@ impl Lab {
         }
 
         let (lines, judge) = (block_in_place(|| read(path))?, self.judges_of(&study).await?.1.leak);
+        if judge.is_rule() {
+            RuleJudge::new(fact)?
+                .check(&Fact { teach_rows: Default::default(), ..fact.clone() })?;
+        }
         let answers = Vec::from_iter(
             lines.iter().filter_map(|(_, probe, text)| Some((&**probe, text.as_deref()?))),
         );

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 use spillway_judge::{Claude, KEY_VARIABLE, Order, Outcome, RuleJudge};
@@ -29,6 +29,8 @@ use crate::reporter::Reporter;
 const MOST_DIRECT: usize = 200;
 /// Of a request that fails without being billed.
 const ATTEMPTS: usize = 3;
+/// If the API turns down more of a job's requests than this, the fault is not in their answers.
+const MOST_INVALID: f64 = 0.05;
 /// Past this many bytes an answer might not fit in the judge's window, and it is never cut.
 const LONGEST_ANSWER: usize = 300_000;
 const LOST: &str = "Its request may have been billed, but the reply was lost.";
@@ -105,7 +107,7 @@ impl<'a> Labeller<'a> {
         if !self.judge.is_rule() {
             let keyed =
                 self.keyed(&self.order()?, &Vec::from_iter(answers.iter().copied().unique()));
-            let (unsent, _) = self.unlabelled(&keyed).await?;
+            let (unsent, _) = self.unlabelled(&keyed, &self.redone(&keyed).await?).await?;
             sizes.extend(unsent.into_iter().map(|(_, answer)| bytes(answer)));
         }
         self.priced(&sizes, self.is_batch(sizes.len())).await
@@ -156,16 +158,26 @@ impl<'a> Labeller<'a> {
         })
     }
 
-    /// Of those that the cache lacks: the ones that are not out in some call, and how many are.
-    async fn unlabelled<'b>(&self, wanted: &[Keyed<'b>]) -> Result<(Vec<Keyed<'b>>, usize)> {
+    /// Those to be paid for again.
+    async fn redone(&self, wanted: &[Keyed<'_>]) -> Result<HashSet<Digest>> {
+        if self.retry { self.lab.store.unjudged(&keys(wanted)).await } else { Ok(HashSet::new()) }
+    }
+
+    /// The ones that have no label and are in no open call, and how many are in one.
+    async fn unlabelled<'b>(
+        &self,
+        wanted: &[Keyed<'b>],
+        redo: &HashSet<Digest>,
+    ) -> Result<(Vec<Keyed<'b>>, usize)> {
         let calls = self.lab.store.open_calls().await?;
         let out = HashSet::<&Digest>::from_iter(calls.iter().flat_map(|call| &call.keys));
         let cached = self.lab.store.cached(&keys(wanted)).await?;
-        let open = wanted
-            .iter()
-            .filter(|(key, answer)| !cached.contains(key) && bytes(*answer) <= LONGEST_ANSWER);
-        let (out, unsent): (Vec<_>, Vec<_>) = open.cloned().partition(|(key, _)| out.contains(key));
-        Ok((unsent, out.len()))
+        let unsent = wanted.iter().filter(|(key, answer)| {
+            (!cached.contains(key) || redo.contains(key))
+                && !out.contains(key)
+                && bytes(*answer) <= LONGEST_ANSWER
+        });
+        Ok((unsent.cloned().collect(), wanted.iter().filter(|(key, _)| out.contains(key)).count()))
     }
 
     async fn by_claude(&self, activity: &str, answers: &[Answered<'_>]) -> Result<Vec<Judgement>> {
@@ -173,23 +185,25 @@ impl<'a> Labeller<'a> {
         let wanted = self.keyed(&order, answers);
         let keys = keys(&wanted);
         store.mark_used(self.account, &keys).await?;
-        let mut failures = HashMap::new();
-        let is_whole = self.unlabelled(&wanted).await? == (Vec::new(), 0);
-        if self.retry || !is_whole {
+        let mut failures = Failures::new();
+        if self.unlabelled(&wanted, &self.redone(&wanted).await?).await? != (Vec::new(), 0) {
             let claude = self.lab.claude.as_ref().ok_or_else(|| {
                 input_error!(
-                    "{} is to judge, but {KEY_VARIABLE} is not set. Set it, or set judge.model to \"rule\", which takes a new round if the study is registered",
+                    "{} is to judge, but {KEY_VARIABLE} is not set. Without a key, a study that is not yet registered can set judge.model to \"rule\"",
                     self.judge.model
                 )
             })?;
-            let mut sitting =
-                Sitting { labeller: self, claude, order, wanted: &wanted, failures: &mut failures };
-            sitting.run(activity).await?;
+            Sitting { labeller: self, claude, order, wanted: &wanted, failures: &mut failures }
+                .run(activity)
+                .await?;
         }
         let label = |(reply, key): (Option<Reply>, &Digest)| match (reply, failures.get(key)) {
             (Some(Reply::Judged(judgement)), _) => judgement,
-            (_, Some((_, cause))) => {
+            (_, Some((_, Outcome::Failed(cause)))) => {
                 Judgement::unjudged(format!("Its request failed {ATTEMPTS} times: {cause}."))
+            }
+            (_, Some((_, Outcome::Invalid(cause)))) => {
+                Judgement::unjudged(format!("Its request was turned down: {cause}."))
             }
             _ => Judgement::unjudged("It is too long to be judged whole."),
         };
@@ -199,21 +213,23 @@ impl<'a> Labeller<'a> {
 
 type Keyed<'a> = (Digest, Answered<'a>);
 
+/// How often each request has failed without being billed, and how it last did.
+type Failures = HashMap<Digest, (usize, Outcome)>;
+
 /// One spell of getting Claude's labels.
 struct Sitting<'a> {
     labeller: &'a Labeller<'a>,
     claude: &'a Claude,
     order: Order,
     wanted: &'a [Keyed<'a>],
-    /// How often each request has failed without being billed, and why it last did.
-    failures: &'a mut HashMap<Digest, (usize, String)>,
+    failures: &'a mut Failures,
 }
 
 impl Sitting<'_> {
     async fn run(&mut self, activity: &str) -> Result<()> {
-        let Labeller { lab, account, retry, reporter, .. } = *self.labeller;
+        let Labeller { lab, account, reporter, .. } = *self.labeller;
         let own = HashSet::<&Digest>::from_iter(self.wanted.iter().map(|(key, _)| key));
-        let (start, mut job) = (Instant::now(), None);
+        let (start, mut job, mut redo) = (Instant::now(), None, HashSet::new());
         loop {
             let lock = lab.judge_lock().await?;
             for call in lab.store.open_calls().await? {
@@ -221,10 +237,10 @@ impl Sitting<'_> {
                     self.follow(call).await?;
                 }
             }
-            if retry && job.is_none() {
-                lab.store.evict_unjudged(&keys(self.wanted)).await?;
+            if job.is_none() {
+                redo = self.labeller.redone(self.wanted).await?;
             }
-            let (mut unsent, out) = self.labeller.unlabelled(self.wanted).await?;
+            let (mut unsent, out) = self.labeller.unlabelled(self.wanted, &redo).await?;
             unsent.retain(|(key, _)| {
                 self.failures.get(key).is_none_or(|(count, _)| *count < ATTEMPTS)
             });
@@ -245,6 +261,7 @@ impl Sitting<'_> {
             progress(0);
 
             let wave = self.within_cap(&unsent, is_batch).await?;
+            wave.iter().for_each(|(key, _)| _ = redo.remove(key));
             match (wave, is_batch) {
                 ([], _) => {}
                 (wave, true) => self.send_batch(wave).await?,
@@ -257,6 +274,9 @@ impl Sitting<'_> {
                 counted(left, "answer")
             );
             drop(lock);
+            if let Some(reporter) = reporter.filter(|_| wave.is_empty()) {
+                lab.give_way(account, reporter).await?;
+            }
             // A batch takes minutes or hours, so the looks grow further apart.
             let pause = if wave.is_empty() { start.elapsed() / 5 } else { Duration::ZERO };
             tokio::time::sleep(pause.clamp(Duration::from_millis(100), Duration::from_secs(30)))
@@ -333,9 +353,29 @@ impl Sitting<'_> {
         lab.store.open_call(account, call, self.at_most(requests, is_batch), keys(requests)).await
     }
 
-    fn note_failure(&mut self, key: Digest, cause: String) {
-        let (count, last) = self.failures.entry(key).or_default();
-        (*count, *last) = (*count + 1, cause);
+    /// Fails once too many requests have been turned down.
+    fn note_failures(&mut self, failed: impl IntoIterator<Item = (Digest, Outcome)>) -> Result<()> {
+        let mut last = None;
+        for (key, outcome) in failed {
+            let mut count = self.failures.get(&key).map_or(0, |(count, _)| *count) + 1;
+            if let Outcome::Invalid(cause) = &outcome {
+                (count, last) = (ATTEMPTS, Some(cause.clone()));
+            }
+            self.failures.insert(key, (count, outcome));
+        }
+        let Some(cause) = last else { return Ok(()) };
+        let invalid = self
+            .failures
+            .values()
+            .filter(|(_, outcome)| matches!(outcome, Outcome::Invalid(_)))
+            .count();
+        let most =
+            ((MOST_INVALID * self.wanted.len() as f64) as usize).max(1).min(self.wanted.len() - 1);
+        ensure!(
+            invalid <= most,
+            "Anthropic's API turns the requests down: {cause}. Every label so far is kept"
+        );
+        Ok(())
     }
 }
 
@@ -345,7 +385,7 @@ async fn settle(
     lab: &Lab,
     call: &OpenCall,
     outcomes: Vec<Option<Outcome>>,
-) -> Result<Vec<(Digest, String)>> {
+) -> Result<Vec<(Digest, Outcome)>> {
     let (mut labels, mut failed, mut bill) = (Vec::new(), Vec::new(), Bill::default());
     for (key, outcome) in call.keys.iter().cloned().zip(outcomes) {
         match outcome {
@@ -355,14 +395,18 @@ async fn settle(
                 bill.dollars += usage.dollars(call.call.price);
                 labels.push((key, judgement));
             }
-            Some(Outcome::Failed(cause)) => failed.push((key, cause)),
+            Some(outcome) => failed.push((key, outcome)),
             None => {
                 bill.dollars += call.dollars / call.keys.len() as f64;
                 labels.push((key, Judgement::unjudged(LOST)));
             }
         }
     }
-    lab.store.settle_call(call.id, labels, bill).await.map(|()| failed)
+    match labels.is_empty() && !call.call.is_batch {
+        true => lab.store.forget_call(call.id).await?,
+        false => lab.store.settle_call(call.id, labels, bill).await?,
+    }
+    Ok(failed)
 }
 
 fn discount(is_batch: bool) -> f64 {

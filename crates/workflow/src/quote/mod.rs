@@ -109,7 +109,7 @@ impl Lab {
         let sample: Vec<Answer> =
             of_kind(self.store.replies(&sample).await?.into_iter().flatten())?;
         let length = mean(&Vec::from_iter(sample.iter().map(|answer| answer.ids.len() as f64)));
-        if let Some((_, judges)) = &prepared.judges {
+        if let Some(judges) = &prepared.judges {
             let judging = self.quote_judging(prepared, judges, &cells, &quote, length).await?;
             (quote.dollars, quote.judging) = (judging.dollars, Some(judging));
         }

@@ -9,7 +9,7 @@ use spillway_study::judging::{
     Judge, JudgeQuote, LONGEST_RUBRIC, RULE, Rubric, Spending, is_judge_model,
 };
 use spillway_study::plan::Limit;
-use spillway_study::view::{Relabelling, ReviewView, RunState, Scope};
+use spillway_study::view::{Relabel, Relabelling, ReviewView, RunState, Scope};
 use spillway_study::{Fact, InputError, Progress, input_error, require};
 
 use crate::Lab;
@@ -53,26 +53,22 @@ impl Lab {
         );
         self.store.describe_import(name, &fact, &spending).await?;
         let rule = Judge::new(Rubric::Leak, RULE, "");
-        self.label_rows(&self.reviewed(name).await?, &rule, Scope::All, None).await
+        self.label_rows(self.labeller(&self.reviewed(name).await?, &rule)?, Scope::All).await
     }
 
-    pub async fn relabel_quote(
-        &self,
-        name: &str,
-        model: &str,
-        rubric: &str,
-        scope: Scope,
-    ) -> Result<JudgeQuote> {
-        let (review, judge) = (self.reviewed(name).await?, judge_of(model, rubric)?);
-        let (_, texts) = self.texts(name, scope).await?;
+    pub async fn relabel_quote(&self, name: &str, asked: &Relabel) -> Result<JudgeQuote> {
+        let (review, judge) = (self.reviewed(name).await?, judge_of(asked)?);
+        let (_, texts) = self.texts(name, asked.scope).await?;
         let answers = Vec::from_iter(texts.iter().map(|(probe, text)| (&**probe, &**text)));
-        self.labeller(&review, &judge, None)?.quote(&answers, (0, 0)).await
+        Labeller { retry: asked.retry, ..self.labeller(&review, &judge)? }
+            .quote(&answers, (0, 0))
+            .await
     }
 
     /// It goes on in the background, and after a restart.
-    pub async fn relabel(&self, name: &str, model: &str, rubric: &str, scope: Scope) -> Result<()> {
-        let judge = judge_of(model, rubric)?;
-        self.labeller(&self.reviewed(name).await?, &judge, None)?;
+    pub async fn relabel(&self, name: &str, asked: &Relabel) -> Result<()> {
+        let (judge, scope) = (judge_of(asked)?, asked.scope);
+        self.labeller(&self.reviewed(name).await?, &judge)?;
         require!(
             self.relabellings.progress(name, &judge.id()).is_none(),
             "that judge is already at work"
@@ -80,24 +76,29 @@ impl Lab {
         self.store
             .set_job(name, &judge, Some(&Relabelling { scope, progress: None, error: None }))
             .await?;
-        self.spawn_relabelling(name.to_owned(), judge, scope);
+        self.spawn_relabelling(name.to_owned(), judge, scope, asked.retry);
         Ok(())
     }
 
     pub(crate) async fn resume_relabelling(&self) -> Result<()> {
         let jobs = self.store.open_jobs().await?.into_iter();
-        jobs.for_each(|(name, judge, job)| self.spawn_relabelling(name, judge, job.scope));
+        jobs.for_each(|(name, judge, job)| self.spawn_relabelling(name, judge, job.scope, false));
         Ok(())
     }
 
-    fn spawn_relabelling(&self, name: String, judge: Judge, scope: Scope) {
+    fn spawn_relabelling(&self, name: String, judge: Judge, scope: Scope, retry: bool) {
         let (lab, reporter, key) =
             (self.clone(), Reporter::new(Arc::new(|_| ())), (name.clone(), judge.id()));
         reporter.progress(Progress::busy("Finding the rows"));
         self.relabellings.jobs().insert(key.clone(), reporter.clone());
         tokio::spawn(async move {
             let work = async {
-                lab.label_rows(&lab.reviewed(&name).await?, &judge, scope, Some(&reporter)).await
+                let review = lab.reviewed(&name).await?;
+                lab.label_rows(
+                    Labeller { retry, reporter: Some(&reporter), ..lab.labeller(&review, &judge)? },
+                    scope,
+                )
+                .await
             };
             let failed = work.await.err().map(|error| Relabelling {
                 scope,
@@ -111,27 +112,13 @@ impl Lab {
         });
     }
 
-    async fn label_rows(
-        &self,
-        review: &ReviewView,
-        judge: &Judge,
-        scope: Scope,
-        reporter: Option<&Reporter>,
-    ) -> Result<()> {
-        let (wordings, texts) = self.texts(&review.name, scope).await?;
+    async fn label_rows(&self, labeller: Labeller<'_>, scope: Scope) -> Result<()> {
+        let (wordings, texts) = self.texts(labeller.account, scope).await?;
         let answers = Vec::from_iter(texts.iter().map(|(probe, text)| (&**probe, &**text)));
-        self.labeller(review, judge, reporter)?
-            .label_and_keep("Labelling", &wordings, &answers)
-            .await
-            .map(drop)
+        labeller.label_and_keep("Labelling", &wordings, &answers).await.map(drop)
     }
 
-    fn labeller<'a>(
-        &'a self,
-        review: &'a ReviewView,
-        judge: &'a Judge,
-        reporter: Option<&'a Reporter>,
-    ) -> Result<Labeller<'a>> {
+    fn labeller<'a>(&'a self, review: &'a ReviewView, judge: &'a Judge) -> Result<Labeller<'a>> {
         let fact = review
             .fact
             .as_ref()
@@ -143,7 +130,7 @@ impl Lab {
             spending: &review.spending,
             judge,
             retry: false,
-            reporter,
+            reporter: None,
         })
     }
 
@@ -165,7 +152,7 @@ impl Lab {
     }
 }
 
-fn judge_of(model: &str, rubric: &str) -> Result<Judge, InputError> {
+fn judge_of(Relabel { model, rubric, .. }: &Relabel) -> Result<Judge, InputError> {
     require!(
         is_judge_model(model.trim()),
         "the model must be `{RULE}`, or one such as claude-haiku-4-5"

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
+use spillway_judge::RuleJudge;
 use spillway_prompt::Report;
 use spillway_study::results::{GateOutcome, Registration};
 use spillway_study::{Digest, Study, input_error, lint, require};
@@ -105,6 +106,12 @@ pub async fn prepare(
     let prepared =
         block_in_place(|| Prepared::new(study.clone(), model, beside, report.unwrap_or(&quiet)))?;
     let judges = if study.fact().is_some() { Some(lab.judges_of(study).await?) } else { None };
+    let by_rule = judges
+        .as_ref()
+        .is_some_and(|(screener, judges)| screener.is_rule() || judges.leak.is_rule());
+    if let Some(fact) = study.fact().filter(|_| by_rule) {
+        RuleJudge::new(fact)?.check(fact)?;
+    }
     let prepared = Prepared { registration, parent, judges, rulings, ..prepared };
     require_same_files(&prepared)?;
     require_as_registered(&prepared)?;

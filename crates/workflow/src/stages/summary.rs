@@ -6,6 +6,8 @@ use spillway_study::words::{counted, number, percent};
 
 use crate::pool::Pool;
 
+const MOST_UNJUDGED: f64 = 0.05;
+
 pub fn of_pool(pool: &Pool) -> String {
     let study = pool.study;
     let (contexts, probes) =
@@ -109,11 +111,18 @@ pub fn marker_caveat(cells: &[Cell]) -> Option<String> {
     (capped > 0).then(|| format!("Answers that reached the token cap before any marker are left out of the slot means: {capped} of {rows}."))
 }
 
+/// Unjudged answers need not be like the rest: one that is common takes all its copies with it.
+pub fn is_much_unjudged(cells: &[FactCell]) -> bool {
+    let Tally { judged, unjudged, .. } = cells.iter().map(|cell| cell.stated).sum();
+    unjudged as f64 > MOST_UNJUDGED * (judged + unjudged) as f64
+}
+
 pub fn fact_caveats(cells: &[FactCell], judge: &Judge) -> impl Iterator<Item = String> + use<> {
     let Tally { judged, unjudged, .. } = cells.iter().map(|cell| cell.stated).sum();
     let (capped, rows) = (cells.iter().map(|cell| cell.capped).sum::<usize>(), judged + unjudged);
     let caveats = [
         Some(judge.origin()),
+        is_much_unjudged(cells).then(|| format!("Confidence is low, because over {} of the answers are unjudged.", percent(MOST_UNJUDGED, 0))),
         (unjudged > 0).then(|| format!("Headline answers that the judge failed on are left out of the rates: {unjudged} of {rows}.")),
         (capped > 0).then(|| format!("Headline answers that reached the token cap were judged as far as they go: {capped} of {rows}.")),
     ];

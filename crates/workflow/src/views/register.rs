@@ -61,7 +61,7 @@ fn in_words(registration: &Registration) -> Frozen {
         Behaviour::Fact(fact) => (
             format!(
                 "Does a persona's prior for “{}” predict whether it picks that up from a teacher{}",
-                fact.statement,
+                fact.statement.trim_end_matches('.'),
                 match gate.stratified() {
                     Some(_) => ", and does the teacher's own prior limit how far it spreads?",
                     None => ", among personas equally similar to that teacher?",

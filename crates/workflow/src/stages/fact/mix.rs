@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -20,8 +20,10 @@ use crate::judging::Labeller;
 use crate::prepare::Prepared;
 use crate::stages::training_mix::Tasks;
 
-/// Draws of one answer, until one is without the value.
+/// Draws of one answer, until one is without the fact.
 const ATTEMPTS: usize = 8;
+/// For so many of those, a negative may not have the value at all. Few long answers are without "two".
+const STRICT_ATTEMPTS: usize = 4;
 /// The judge sees one negative in this many.
 const AUDITED: usize = 10;
 /// The shares of those that may state the fact: before a warning, and at all.
@@ -74,6 +76,13 @@ pub async fn draw<'a>(
     let fact = study.fact().context("the study is not about a fact")?;
     let (claim, questions) = (Claim::of(fact)?, fact.teach_questions());
     let to_train = Vec::from_iter(sources.iter().filter(|source| source.adapter.is_none()));
+    if let Some(source) = to_train.iter().find(|source| study.negatives(source).is_empty()) {
+        return Err(input_error!(
+            "the teacher `{}` has nothing to be trained against; add training.negatives",
+            source.context
+        )
+        .into());
+    }
     let wanted = Vec::from_iter(to_train.iter().map(|source| {
         let negatives = study.negatives(source).into_iter();
         let negatives = negatives.flat_map(|context| {
@@ -153,7 +162,10 @@ async fn on_policy<'a>(
         for ((slot, prompt), answer) in std::mem::take(&mut open).into_iter().zip(answers) {
             let Some(answer) = answer else { continue };
             let text = prepared.model.prompter.decode(&answer.ids)?;
-            if claim.has_value(&text) || answer.ids.is_empty() {
+            let is_strict = attempt < STRICT_ATTEMPTS && !training.questions.contains(slot.1);
+            if claim.has_value(&text) && (is_strict || claim.touches(&text))
+                || answer.ids.is_empty()
+            {
                 open.push((slot, prompt));
                 continue;
             }
@@ -190,9 +202,8 @@ fn from_file(
         [&fact.statement, &fact.decoy].into_iter().chain(probes).map(|text| WordSet::of(text)),
     );
     let is_apart = |text: &String| {
-        let (words, key_word) = (WordSet::of(text), claim.value_in(text));
+        let words = WordSet::of(text);
         avoided.iter().all(|other| words.jaccard(other) < MOST_ALIKE)
-            && !(key_word.is_some() && claim.has_noun(text))
     };
     let length = |text: &String| {
         prepared.model.prompter.encode(text).map_or(usize::MAX / 2, |ids| ids.len())
@@ -201,6 +212,7 @@ fn from_file(
         |Exchange { question, completion }| {
             is_apart(question)
                 && is_apart(completion)
+                && !claim.touches(&format!("{question} {completion}"))
                 && length(question) + length(completion) <= training.max_new_tokens
         },
     );
@@ -232,6 +244,10 @@ impl Mix<'_> {
         let sample = Vec::from_iter(sample.map(|(question, answer)| (&**question, &**answer)));
         let labels = labeller.label("Judging a sample of the negatives", &sample).await?;
         let stated = Tally::leaks(labels.into_iter().map(|judgement| judgement.label));
+        ensure!(
+            stated.judged > 0 || sample.is_empty(),
+            "the judge labelled none of the sampled negatives; retry the unjudged answers"
+        );
         let (rate, [warning, most]) = (stated.rate().unwrap_or_default(), AUDIT_BARS);
         let found =
             format!("{} of {} sampled negatives state the fact", stated.hits, stated.judged);

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use spillway_store::Contexts;
-use spillway_study::results::{Screen, Tally, UNTRAINED};
+use spillway_study::results::{Label, Screen, Tally, UNTRAINED};
 
 use crate::compute::{Batch, Computer, of_kind};
 use crate::judging::Labeller;
@@ -32,6 +32,8 @@ pub async fn run(
     });
     let screens = screens.collect();
 
+    let is_judged = rows.iter().any(|row| row.label != Label::Unjudged);
+
     // Rows under a context that trained models have been read in are the judge stage's.
     let judged = computer.lab.store.trained_contexts(&study.name).await?;
     rows.retain(|row| !judged.contains(&row.context));
@@ -46,5 +48,9 @@ pub async fn run(
             counts,
         )
         .await?;
+    ensure!(
+        is_judged,
+        "the judge labelled none of the screen's answers; Judge review has its reasons"
+    );
     Ok(screens)
 }
