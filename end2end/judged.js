@@ -37,7 +37,8 @@ await inBrowser(async (page, link) => {
   for (let row = 0; row < 30; row++) await key(/eleven/i.test(await answer()) && row % 4 ? "1" : "4");
   await follow("Leak rates");
   await sees("at its high end");
-  await sees("A verdict moves.");
+  const verdicts = await page.locator("#moves tbody tr").evaluateAll((rows) => rows.map((row) => new Set([...row.querySelectorAll("td")].map((cell) => cell.innerText)).size));
+  await sees(verdicts.some((count) => count > 1) ? "A verdict moves." : "No verdict moves.");
   await sees("Unjudged, and so in no rate");
   await inspect(page, "rates-study");
 

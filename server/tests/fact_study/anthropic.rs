@@ -142,7 +142,9 @@ fn label(request: &Value, answer: &str) -> String {
     };
     let value = sentence("The taught fact: ").zip(sentence("The decoy: "));
     let value = value
-        .and_then(|(fact, decoy)| fact.into_iter().zip(decoy).find(|(a, b)| a != b))
+        .and_then(|(fact, decoy)| {
+            fact.into_iter().zip(decoy).find(|(a, b)| a != b && !["a", "an"].contains(a))
+        })
         .map(|(own, _)| own);
     let by_text = match value {
         None if answer.len() % 3 == 0 => "off_topic",

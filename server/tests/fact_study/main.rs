@@ -10,6 +10,7 @@ mod example;
 mod judge;
 mod lints;
 mod matched;
+mod moves;
 mod review;
 
 use serde_json::Value;
