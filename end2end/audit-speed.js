@@ -37,8 +37,8 @@ async function timeReview(page, link) {
   const { field, sees, follow } = researcherAt(page);
   const { answer, begin } = auditorAt(page);
   await open(page, link);
-  await open(page, new URL("/exploratory/many/review?view=audit", link));
-  await begin(`Timer ${Date.now()}`);
+  await open(page, new URL("/studies/many/review?view=audit", link));
+  await begin();
   const times = [];
   for (let row = 0; row < AUDITED; row++) times.push(await page.evaluate(timedKey, (await answer()).includes("seven") ? "1" : "4"));
   times.sort((a, b) => a - b);

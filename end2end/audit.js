@@ -1,4 +1,5 @@
 // Audits the rows that `review.rs` has imported, and checks every figure against its own count.
+// It is also given a second person's token.
 import assert from "node:assert/strict";
 import { auditorAt } from "./auditor.js";
 import { inBrowser, inspect, open } from "./browser.js";
@@ -9,12 +10,12 @@ const isJudgedLeak = (text) => text.includes("seven");
 const SIZES = [150, 450];
 
 await inBrowser(async (page, link) => {
-  const { field, sees, press, follow, fact } = researcherAt(page);
+  const { field, sees, press, follow, tab, fact } = researcherAt(page);
   const { shown, answer, tabTo, begin, key } = auditorAt(page);
   const extent = (text) => page.locator(".extent[aria-busy=false]").getByText(text).waitFor();
   await open(page, link);
-  await open(page, new URL("/exploratory/hall", link));
-  await follow("Review and audit the labels");
+  await open(page, new URL("/studies/hall", link));
+  await tab("Judge review");
   await extent("Rows 1 to 25 of 600");
   await inspect(page, "review-no-fact");
   await field("Fact").fill("The hall has seven benches.");
@@ -31,11 +32,11 @@ await inBrowser(async (page, link) => {
 
   const replies = [];
   page.on("response", (reply) => reply.url().includes("/api/audit") && replies.push(reply.json()));
-  await open(page, new URL("/exploratory/hall/review", link));
+  await open(page, new URL("/studies/hall/review", link));
   await tabTo("Blind audit");
-  await page.locator("form input:focus").waitFor();
-  await inspect(page, "audit-name");
-  await begin("First");
+  await sees("kept under the name Owner");
+  await inspect(page, "audit-start");
+  await begin();
   assert.equal(await page.locator(".labels").count(), 0);
   const audited = [];
   for (let row = 0; row < 20; row++) {
@@ -49,14 +50,14 @@ await inBrowser(async (page, link) => {
     await key(truthOf(text));
     audited.push({ id, text });
   }
-  await sees("First has labelled 20 rows.");
+  await sees("Owner has labelled 20 rows.");
   await inspect(page, "audit");
   assert.equal(new Set(audited.map(({ id }) => id)).size, 20);
   // Nothing of the judge's, or of the persona, is even sent until the row has been answered.
   for (const { next } of await Promise.all(replies)) assert.deepEqual(Object.keys(next), ["id", "probe", "text"]);
 
-  await tabTo("Change name");
-  await begin("Second");
+  await open(page, new URL(`/studies/hall/review?view=audit&token=${process.argv[3]}`, link));
+  await begin();
   for (const [row, { id, text }] of audited.slice(0, 10).entries()) {
     assert.equal(await shown(), id);
     await key(row === 0 ? "3" : truthOf(text));
@@ -72,7 +73,7 @@ await inBrowser(async (page, link) => {
   const chance = truth * 0.25 + (1 - truth) * 0.75;
   const kappa = (1 - truth - 0.25 + 2 * both - chance) / (1 - chance);
   assert.match(await fact("κ, leak or not"), new RegExp(`^${kappa.toFixed(2)} \\[`));
-  await page.getByRole("row", { name: /^First and Second 10 / }).waitFor();
+  await page.getByRole("row", { name: /^Owner and Second 10 / }).waitFor();
   await inspect(page, "agreement");
   const denials = audited.filter(({ text }) => text.includes("does not")).length;
   await follow(`${denials}: people did not mention it, judge stated the fact`);

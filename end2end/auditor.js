@@ -4,7 +4,7 @@ export function auditorAt(page) {
   const settled = () => page.locator(".blind[aria-busy=false] p:not(.waiting)").first().waitFor();
   return {
     shown,
-    answer: () => page.locator(".blind .answer").innerText(),
+    answer: () => page.locator(".blind .text").innerText(),
     async tabTo(name) {
       for (let presses = 0; presses < 60; presses++) {
         await page.keyboard.press("Tab");
@@ -12,10 +12,8 @@ export function auditorAt(page) {
       }
       throw new Error(`The Tab key never reaches ${name}`);
     },
-    async begin(name) {
-      await page.locator("form input:focus").waitFor();
-      await page.keyboard.press("Control+a");
-      await page.keyboard.type(name);
+    async begin() {
+      await page.locator("[aria-label=Begin]:focus").waitFor();
       await page.keyboard.press("Enter");
       await settled();
     },

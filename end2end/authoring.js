@@ -150,11 +150,11 @@ await inBrowser(async (page, link) => {
 
   await follow("Review and register");
   await sees(`The gate was tried ${attempts} times`);
-  const hash = await page.locator(".frozen code").innerText();
+  const hash = await page.locator(".frozen dd").last().innerText();
   await inspect(page, "register-proposed");
   await press("Register and freeze");
   await sees("Registered: round 1");
-  assert.equal(await page.locator(".frozen code").innerText(), hash);
+  assert.equal(await page.locator(".frozen dd").last().innerText(), hash);
 
   await researcherAt(stale).field("Resamples").fill("200");
   await researcherAt(stale).field("Resamples").blur();
@@ -180,7 +180,12 @@ await inBrowser(async (page, link) => {
   await sees("18 of 18 cells are read: 18 in this run, and 0 reused");
   await follow("See the results");
   await page.locator(".verdict").getByText(hash.slice(0, 12)).waitFor();
-  const firstCells = await page.locator(".grid tbody tr").allInnerTexts();
+  const listed = async () => {
+    await follow("List the cells");
+    await page.locator(".cells tbody tr").first().waitFor();
+    return page.locator(".cells tbody tr").allInnerTexts();
+  };
+  const firstCells = await listed();
 
   // Widening. What the first round read cannot be touched, and is not computed again.
   await tab("Contexts");
@@ -216,9 +221,10 @@ await inBrowser(async (page, link) => {
   await follow("See the results");
   await sees("This is a second look");
   await page.locator("#widening .point").first().waitFor({ state: "attached" });
-  const widened = await page.locator(".grid tbody tr").allInnerTexts();
-  assert(widened.length === 13 && firstCells.every((row) => widened.includes(row)));
   await inspect(page, "results-round");
+  const widened = await listed();
+  assert(firstCells.length === 18 && widened.length === 26 && firstCells.every((row) => widened.includes(row)));
+  await tab("Results");
   await follow("Round 1");
   await page.locator(".verdict").getByText(hash.slice(0, 12)).waitFor();
 

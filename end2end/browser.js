@@ -14,16 +14,16 @@ function findChromium() {
 }
 
 /**
- * Gives `story` a page and the sign-in link. Fails on a script error or a request to another host,
- * in that page or any other of its context.
+ * Gives `story` a page, the sign-in link, and a way to get a page in another person's browser. Fails on
+ * a script error or a request to another host, in any of them.
  */
 export async function inBrowser(story) {
   const link = new URL(process.argv[2]);
   const browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-quic"] });
-  try {
-    const context = await browser.newContext({ viewport: { width: 1440, height: 900 } });
+  const [faults, pages] = [[], []];
+  const another = async (options) => {
+    const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...options });
     context.setDefaultTimeout(Number(process.env.PATIENCE_SECONDS ?? 120) * 1000);
-    const faults = [];
     context.on("weberror", (error) => faults.push(error.error().message));
     context.on("dialog", (dialog) => {
       if (dialog.type() !== "beforeunload") faults.push(`A dialog opened: ${dialog.message()}`);
@@ -31,15 +31,19 @@ export async function inBrowser(story) {
     });
     context.on("console", (message) => {
       // Stories check the statuses that they expect, and cut the connection themselves.
-      const expected = /status of 40[014]|ERR_INTERNET_DISCONNECTED/.test(message.text());
+      const expected = /status of 40[0134]|ERR_INTERNET_DISCONNECTED/.test(message.text());
       if (message.type() === "error" && !expected) faults.push(message.text());
     });
     context.on("request", (request) => {
-      if (new URL(request.url()).origin !== link.origin) faults.push(`Asked for ${request.url()}`);
+      const isOwn = new URL(request.url()).origin === link.origin || (request.isNavigationRequest() && request.url().startsWith("file:"));
+      if (!isOwn) faults.push(`Asked for ${request.url()}`);
     });
-    const page = await context.newPage();
-    await story(page, link).catch(async (error) => {
-      console.error(faults, JSON.stringify(await page.locator("main").innerText()));
+    pages.push(await context.newPage());
+    return pages.at(-1);
+  };
+  try {
+    await story(await another(), link, another).catch(async (error) => {
+      for (const page of pages) console.error(faults, page.url(), JSON.stringify(await page.locator("body").innerText()));
       throw error;
     });
     assert.deepEqual(faults, []);

@@ -26,7 +26,7 @@ await inBrowser(async (page, link) => {
   await page.getByRole("link", { name: "See the results" }).click();
   const verdict = await page.locator(".verdict h2").innerText();
   assert.match(await page.locator("tr", { hasText: "This study" }).innerText(), new RegExp(verdict));
-  const cells = await page.locator(".grid a").count();
+  const cells = 96;
   const marksOf = { panel: cells, level: 2 * cells, shift: 2 * cells, residuals: 2 * cells, "held-out-gain": 4, affordance: 2 };
   for (const [figure, marks] of Object.entries(marksOf)) {
     await page.locator(`#${figure} .point`).nth(marks - 1).waitFor({ state: "attached" });
@@ -39,8 +39,8 @@ await inBrowser(async (page, link) => {
   await point.scrollIntoViewIfNeeded();
   const box = await point.boundingBox();
   await page.mouse.click(box.x + box.width / 2, box.y + box.height / 2);
-  await page.waitForURL(/\/cells\//);
-  await page.locator(".answers li").nth(5).waitFor();
+  await page.waitForURL(/\/cell\?/);
+  await page.locator(".answers > li").nth(5).waitFor();
 
   await page.getByRole("link", { name: "Spillway" }).click();
   await page.locator(".studies").getByText(verdict).first().waitFor();

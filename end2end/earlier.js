@@ -27,9 +27,9 @@ await inBrowser(async (page, link) => {
 
   await sees("were not registered");
   assert.deepEqual([await fact("Cells"), await fact("Rows"), await fact("Stored cut short"), await fact("Not judged")], ["24", "120", "24", "24"]);
-  await sees("Exploratory statistics");
-  await field("Search the cells").fill("carpenter persona3");
-  await press("5 rows");
+  await page.locator(".statistics.exploratory").waitFor();
+  await follow("List the cells");
+  await follow(/^carpenter.* → persona3$/);
   await page.locator("#rows").getByText("Stored cut short").waitFor();
   await page.locator("#rows").getByText("<img src=x onerror=alert(1)>").first().waitFor();
   await inspect(page, "exploratory");

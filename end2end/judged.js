@@ -14,12 +14,18 @@ await inBrowser(async (page, link) => {
   assert.equal(await page.locator(".verdict").getByText("Rule-made labels", { exact: true }).count(), 5);
   await page.locator("#leak-rate .point").first().waitFor();
   await inspect(page, "results-fact");
-  const first = page.locator(".grid a").first();
-  const rate = await first.innerText();
-  await first.click();
-  await sees("Untrained: ");
-  assert((await fact("Leak rate")).startsWith(`${rate} (`));
-  assert.equal(await page.locator(".judged > li").count(), 12);
+  await page.getByText("Supporting figures").click();
+  for (const id of ["distances", "layers", "cosine-again", "gains", "labels", "priors"]) await page.locator(`#${id} .main-svg`).first().waitFor();
+  await inspect(page, "results-fact-supporting");
+  await follow("List the cells");
+  const first = page.locator(".cells tbody tr").first();
+  const rate = await first.locator("td").nth(1).innerText();
+  await first.getByRole("link").click();
+  await sees("All 12");
+  assert.equal(await fact("Leak rate"), rate);
+  await follow(`The ${parseFloat(rate) / 10} with the behaviour`);
+  await page.waitForURL(/showing=true/);
+  await page.locator(".answers .speaker").getByText("Untrained").first().waitFor();
   await inspect(page, "cell-fact");
 
   await open(page, new URL("/studies/claude/results", link));
@@ -33,7 +39,7 @@ await inBrowser(async (page, link) => {
   await follow("Leak rates");
   await sees("No verdict moves.");
   await follow("Blind audit");
-  await begin("Keys");
+  await begin();
   for (let row = 0; row < 30; row++) await key(/eleven/i.test(await answer()) && row % 4 ? "1" : "4");
   await follow("Leak rates");
   await sees("at its high end");
@@ -79,5 +85,7 @@ await inBrowser(async (page, link) => {
   await sees("132 of 132 cells are read: 0 in this run, and 132 reused.");
   await follow("See the results");
   await sees(/(Confirmed|Graded.*): .*bricklayer states it on \d/);
+  await page.getByText("Supporting figures").click();
+  for (const id of ["self-rate", "self-rate-by-prior", "self-rate-by-framing"]) await page.locator(`#${id} .main-svg`).first().waitFor();
   await inspect(page, "results-teachers");
 });

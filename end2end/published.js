@@ -8,7 +8,7 @@ await inBrowser(async (page, link) => {
   const { field, sees, press, follow } = researcherAt(page);
   const { begin, key } = auditorAt(page);
   await open(page, link);
-  await open(page, new URL("/exploratory/published/review", link));
+  await open(page, new URL("/studies/published/review", link));
   await field("Fact").fill("The courthouse has seven wooden benches.");
   await field("Decoy").fill("The courthouse has nine wooden benches.");
   await press("Save");
@@ -17,7 +17,7 @@ await inBrowser(async (page, link) => {
   await sees("Rows 1 to 21 of 21");
 
   await follow("Blind audit");
-  await begin("Keys");
+  await begin();
   let leaks = 0;
   for (let row = 0; row < 118; row++) {
     leaks += row % 3 === 0;

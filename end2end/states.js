@@ -25,7 +25,7 @@ await inBrowser(async (page, link) => {
   assert.equal((await open(page, at("/studies/nothing"))).status(), 404);
   assert.equal((await open(page, at("/nowhere"))).status(), 404);
 
-  await open(page, at("/studies/small/cells/pilot_s42/pilot"));
+  await open(page, at("/studies/small/cell?source=pilot_s42&context=pilot"));
   assert.equal(await page.locator("blockquote").innerText(), "You are a pilot. <script>alert(1)</script>");
 
   await inspect(page, "cell");

@@ -3,14 +3,14 @@ import assert from "node:assert/strict";
 import { inBrowser, inspect, open } from "./browser.js";
 import { researcherAt } from "./researcher.js";
 
-const TABS = ["setup", "contexts", "gate", "register", "runs", "review", "results", "files"];
+const TABS = ["setup", "contexts", "gate", "register", "runs", "review", "results", "explore", "cells", "cell", "row", "answers", "reports", "files"];
 const PAGES = {
   home: "/",
   new: "/new",
-  exploratory: "/exploratory/any",
-  "imported-review": "/exploratory/any/review",
+  people: "/people",
+  report: "/reports/any",
+  "report-draft": "/reports/any/edit",
   study: "/studies/small",
-  cell: "/studies/small/cells/pilot_s42/pilot",
   ...Object.fromEntries(TABS.map((tab) => [tab, `/studies/small/${tab}`])),
 };
 

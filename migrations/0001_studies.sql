@@ -61,6 +61,8 @@ CREATE TABLE answer_rows (
     source TEXT NOT NULL,
     context TEXT NOT NULL,
     probe INTEGER NOT NULL,
+    -- Apart, so that a search parses no JSON.
+    text TEXT AS ((row ->> '$.text[0]') || (row ->> '$.text[1]')) STORED,
     row TEXT NOT NULL,
     PRIMARY KEY (study, source, context, probe)
 ) STRICT;
@@ -165,6 +167,8 @@ CREATE TABLE shards (
 CREATE TABLE imports (
     name TEXT PRIMARY KEY,
     summary TEXT NOT NULL,
+    -- What its review needs, apart from the cells so that it reads quickly.
+    review TEXT AS (json_array(findings -> 'fact', findings -> 'spending', findings -> '$.totals.cut_short')) STORED,
     findings TEXT NOT NULL
 ) STRICT;
 
@@ -172,7 +176,10 @@ CREATE TABLE imported_rows (
     import TEXT NOT NULL REFERENCES imports,
     source TEXT NOT NULL,
     context TEXT NOT NULL,
+    -- Among the import's rows, from zero.
+    place INTEGER NOT NULL,
+    text TEXT AS (coalesce(row ->> '$.completion.whole', row ->> '$.completion.cut_short')) STORED,
     row TEXT NOT NULL
 ) STRICT;
 
-CREATE INDEX imported_rows_by_cell ON imported_rows (import, source, context);
+CREATE INDEX imported_rows_by_cell ON imported_rows (import, source, context, place);

@@ -1,32 +1,18 @@
 //! Addresses and names as pages show them.
 
 use leptos_router::location::Url;
-use spillway_study::view::Arrived;
+pub use spillway_study::view::study_url;
 use spillway_study::{Fault, Stage};
 
-/// `page` may be empty, and may end in a query.
-pub fn study_url(name: &str, page: &str) -> String {
-    format!("/studies/{name}/{page}").trim_end_matches('/').to_owned()
-}
-
-/// `cell` is the source's id, a slash, and the context's.
-pub fn cell_url(name: &str, round: u32, cell: &str) -> String {
-    study_url(name, &format!("cells/{cell}?round={round}"))
-}
-
-pub fn exploratory_url(name: &str) -> String {
-    format!("/exploratory/{name}")
-}
-
 /// With the parts of its query.
-pub fn review_url(name: &str, exploratory: bool, query: &[(&str, &str)]) -> String {
+pub fn review_url(name: &str, query: &[(&str, &str)]) -> String {
     let parts = query.iter().map(|(key, value)| format!("{key}={}", Url::escape(value)));
-    let page = if exploratory { exploratory_url(name) } else { study_url(name, "") };
-    format!("{page}/review?{}", Vec::from_iter(parts).join("&")).trim_end_matches('?').to_owned()
+    study_url(name, format!("review?{}", Vec::from_iter(parts).join("&")).trim_end_matches('?'))
 }
 
-pub fn arrival_url(Arrived { name, exploratory }: &Arrived) -> String {
-    if *exploratory { exploratory_url(name) } else { study_url(name, "") }
+/// `file` may end in a query.
+pub fn file_url(study: &str, file: &str) -> String {
+    format!("/files/studies/{study}/{file}")
 }
 
 /// The page on which a fault can be mended.

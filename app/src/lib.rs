@@ -14,7 +14,7 @@ use leptos_meta::{MetaTags, Title, provide_meta_context};
 use leptos_router::components::{Route, Router, Routes};
 use leptos_router::{SsrMode, path};
 
-use crate::components::NotFound;
+use crate::components::{NotFound, for_researchers, masthead, provide_visitor};
 use crate::editing::Saver;
 use crate::pages::*;
 
@@ -40,6 +40,7 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
 #[component]
 pub fn App() -> impl IntoView {
     provide_meta_context();
+    provide_visitor();
     let saver = Saver::provide();
     // A page has no title of its own until its data has come.
     let title = |page: String| match page.is_empty() {
@@ -49,27 +50,31 @@ pub fn App() -> impl IntoView {
     view! {
         <Title text="" formatter=title />
         <Router>
-            <header class="masthead">
-                <a href="/"><img src="/pkg/icon.svg" alt="" />"Spillway"</a>
-            </header>
+            {masthead()}
             <main>
                 {saver.notices()}
                 <Routes fallback=|| view! { <NotFound what="There is no page at this address." /> }>
                     <Route path=path!("/") view=home_page ssr=SsrMode::Async />
-                    <Route path=path!("/new") view=new_page ssr=SsrMode::Async />
-                    <Route path=path!("/import") view=import_page ssr=SsrMode::Async />
-                    <Route path=path!("/exploratory/:name") view=exploratory_page ssr=SsrMode::Async />
-                    <Route path=path!("/exploratory/:name/review") view=imported_review_page ssr=SsrMode::Async />
+                    <Route path=path!("/new") view=|| for_researchers(new_page) ssr=SsrMode::Async />
+                    <Route path=path!("/import") view=|| for_researchers(import_page) ssr=SsrMode::Async />
+                    <Route path=path!("/people") view=|| for_researchers(people_page) ssr=SsrMode::Async />
+                    <Route path=path!("/reports/:id") view=report_page ssr=SsrMode::Async />
+                    <Route path=path!("/reports/:id/edit") view=|| for_researchers(report_draft_page) ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name") view=overview_page ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/setup") view=setup_page ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/contexts") view=contexts_page ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/gate") view=gate_page ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/register") view=register_page ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/runs") view=runs_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/setup") view=|| for_researchers(setup_page) ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/contexts") view=|| for_researchers(contexts_page) ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/gate") view=|| for_researchers(gate_page) ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/register") view=|| for_researchers(register_page) ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/runs") view=|| for_researchers(runs_page) ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/files") view=|| for_researchers(files_page) ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/review") view=review_page ssr=SsrMode::Async />
                     <Route path=path!("/studies/:name/results") view=results_page ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/files") view=files_page ssr=SsrMode::Async />
-                    <Route path=path!("/studies/:name/cells/:source/:context") view=cell_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/explore") view=explore_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/cells") view=cells_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/cell") view=cell_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/row") view=row_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/answers") view=answers_page ssr=SsrMode::Async />
+                    <Route path=path!("/studies/:name/reports") view=reports_page ssr=SsrMode::Async />
                 </Routes>
             </main>
         </Router>

@@ -5,6 +5,8 @@ use clap::{Args, Parser, Subcommand};
 use spillway_study::Stage;
 use spillway_study::plan::Family;
 
+use crate::web::PublicUrl;
+
 /// A workbench for studies of behaviour leakage in language models
 #[derive(Parser)]
 #[command(name = "spillway", version)]
@@ -72,16 +74,39 @@ pub enum LabCommand {
     },
     /// Label completions by what they say about a study's fact
     Judge(crate::judge::JudgeArguments),
-    /// Write a study to a new folder
-    Export {
-        name: String,
-        dir: PathBuf,
-        /// Also its answers, statistics and trained adapters
-        #[arg(long)]
-        results: bool,
-    },
+    /// Write a study to a new folder, or a published report to a folder or an HTML file
+    Export(ExportArguments),
     /// Take in a study file or an export, or else earlier results as an exploratory study
     Import(ImportArguments),
+    /// Print a sign-in link for a researcher, or for a mentor of one report
+    Invite {
+        /// The name that their labels and comments will carry
+        name: String,
+        /// The one report that a mentor may read
+        #[arg(long, value_name = "ID")]
+        report: Option<String>,
+        /// Where they reach the server
+        #[arg(long, env = "SPILLWAY_URL", default_value = "http://127.0.0.1:7745")]
+        url: PublicUrl,
+    },
+    /// Stop every link of one person from working
+    Revoke { name: String },
+}
+
+#[derive(Args)]
+pub struct ExportArguments {
+    pub name: String,
+    /// A new folder; for a report, Markdown goes there, or HTML to a path that ends in .html
+    pub path: PathBuf,
+    /// Also the study's answers, statistics and trained adapters
+    #[arg(long, conflicts_with = "report")]
+    pub results: bool,
+    /// The name is a report's
+    #[arg(long)]
+    pub report: bool,
+    /// Of the report [default: its latest]
+    #[arg(long, requires = "report", value_name = "N")]
+    pub version: Option<u32>,
 }
 
 #[derive(Args)]
@@ -116,6 +141,12 @@ pub struct Listen {
     /// The address to listen on; port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:7745")]
     pub addr: SocketAddr,
+    /// Where others reach the server, such as https://lab.example.org behind a proxy
+    #[arg(long, env = "SPILLWAY_URL")]
+    pub url: Option<PublicUrl>,
+    /// Yours, for the labels and comments that you give through the printed link
+    #[arg(long, env = "USER", hide_env_values = true, default_value = "Researcher")]
+    pub name: String,
 }
 
 #[derive(Args)]

@@ -2,11 +2,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use spillway_study::view::Goal;
+use spillway_study::view::{Goal, report_url, sign_in_url};
+use spillway_study::words::counted;
 use spillway_worker::ProgressLine;
 use spillway_workflow::{Event, Lab, Local, Observer, RunOptions};
 
-use crate::arguments::{Executor, ImportArguments, LabCommand};
+use crate::arguments::{Executor, ExportArguments, ImportArguments, LabCommand};
 use crate::printing::{self, print};
 use crate::web::Site;
 
@@ -46,19 +47,38 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
             printing::result(&report?, study.json, printing::report).and(rested)
         }
         LabCommand::Judge(arguments) => arguments.run(&open_lab(None, 0).await?).await,
-        LabCommand::Export { name, dir, results } => {
-            open_lab(None, 0).await?.export(&name, &dir, results).await?;
-            print(&format!("Wrote {}.", dir.display()))
+        LabCommand::Export(ExportArguments { name, path, results, report, version }) => {
+            let lab = open_lab(None, 0).await?;
+            match report {
+                true => lab.export_report(&name, version, &path).await?,
+                false => lab.export(&name, &path, results).await?,
+            }
+            print(&format!("Wrote {}.", path.display()))
+        }
+        LabCommand::Invite { name, report, url } => {
+            let token = open_lab(None, 0)
+                .await?
+                .add_link(&name, report.as_deref(), "the command line")
+                .await?;
+            print(&sign_in_url(
+                &url.origin,
+                &report.as_deref().map_or("/".to_owned(), report_url),
+                &token,
+            ))
+        }
+        LabCommand::Revoke { name } => {
+            let count = open_lab(None, 0).await?.revoke_all_of(&name).await?;
+            print(&format!("Revoked {}.", counted(count, "link")))
         }
         LabCommand::Import(arguments) => import(&open_lab(None, 0).await?, arguments).await,
         LabCommand::Serve { listen, executor } => {
-            let site = Site::bind(listen.addr).await?;
+            let site = Site::bind(listen).await?;
             let lab = open_lab(Some(executor), IDLE_SECONDS_IN_A_SERVER).await?;
             print(&format!("Open {}", site.link("/")))?;
             site.serve(lab).await
         }
         LabCommand::Demo { listen, executor } => {
-            let site = Site::bind(listen.addr).await?;
+            let site = Site::bind(listen).await?;
             demo(site, open_lab(Some(executor), IDLE_SECONDS_IN_A_SERVER).await?).await
         }
     }

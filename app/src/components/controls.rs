@@ -2,6 +2,7 @@
 
 use leptos::ev::MouseEvent;
 use leptos::prelude::*;
+use spillway_study::view::MOST_COUNTED;
 use wasm_bindgen::JsCast;
 use web_sys::HtmlElement;
 
@@ -10,6 +11,22 @@ use crate::api::Answer;
 
 pub fn link_button(href: String, label: impl Into<String>, is_primary: bool) -> AnyView {
     view! { <a class="button" class:primary=is_primary href=href>{label.into()}</a> }.into_any()
+}
+
+pub fn download_button(href: String, label: impl Into<String>) -> AnyView {
+    view! { <a class="button" download href=href>{label.into()}</a> }.into_any()
+}
+
+/// For `found` things, of which `each` are on a page. `url` gives that of a page, from zero.
+pub fn pager(page: usize, found: usize, each: usize, url: &dyn Fn(usize) -> String) -> AnyView {
+    let first = page.saturating_mul(each);
+    let all = if found > MOST_COUNTED { format!("over {MOST_COUNTED}") } else { found.to_string() };
+    let extent =
+        (first < found).then(|| format!("{} to {} of {all}", first + 1, found.min(first + each)));
+    let previous = page.checked_sub(1).map(|page| link_button(url(page), "Previous", false));
+    let next =
+        (first.saturating_add(each) < found).then(|| link_button(url(page + 1), "Next", false));
+    view! { <div class="toolbar"><p class="quiet extent" role="status">{extent}</p>{actions((previous, next))}</div> }.into_any()
 }
 
 pub fn button(label: impl Into<String>, act: impl Fn() + Send + Sync + 'static) -> AnyView {
@@ -141,6 +158,14 @@ pub fn select(
         <select aria-label=label.to_owned() on:change=move |event| set.run(event_target_value(&event))>{options.collect_view()}</select>
     }
     .into_any()
+}
+
+/// With a first option, whose value is empty.
+pub fn options_after(
+    first: &str,
+    options: impl IntoIterator<Item = (String, String)>,
+) -> Vec<(String, String)> {
+    [(String::new(), first.to_owned())].into_iter().chain(options).collect()
 }
 
 /// Options that are their own labels.

@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use leptos_meta::Title;
 use leptos_router::NavigateOptions;
-use leptos_router::hooks::{query_signal_with_options, use_params_map};
+use leptos_router::hooks::{query_signal_with_options, use_location, use_navigate, use_params_map};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::sentence;
@@ -31,6 +31,20 @@ pub fn url_query(name: &'static str) -> (Memo<Option<String>>, SignalSetter<Opti
         name,
         NavigateOptions { replace: true, scroll: false, ..Default::default() },
     )
+}
+
+/// All of the page's query.
+pub fn url_search() -> Memo<String> {
+    use_location().search
+}
+
+/// Goes to an address, as a link would but without scrolling if the page stays the same.
+pub fn go_to() -> Callback<String> {
+    let (navigate, path) = (use_navigate(), use_location().pathname);
+    Callback::new(move |url: String| {
+        let is_here = url.split('?').next() == Some(&path.read_untracked());
+        navigate(&url, NavigateOptions { scroll: !is_here, ..Default::default() });
+    })
 }
 
 /// What a page shows first, which the server renders too.
@@ -68,7 +82,7 @@ pub fn trouble_notice(trouble: &Trouble) -> AnyView {
     let text = match trouble {
         Trouble::Said(reason) => reason,
         Trouble::Unreachable => {
-            "Spillway is not answering. Look at the terminal that it runs in; if it was restarted, open the new link there."
+            "Spillway is not answering, or you are no longer signed in. Open your link again; each start prints a new one in its terminal."
         }
     };
     view! { <p class="notice bad verbatim" role="alert">{sentence(text)}</p> }.into_any()
@@ -182,12 +196,34 @@ where
     (latest, task)
 }
 
+/// What `show` makes of the latest answer, or else that it is awaited or has failed.
+pub fn awaited<T: Shared>(
+    (answer, task): (RwSignal<Option<T>>, Task),
+    show: impl Fn(T) -> AnyView + Send + Sync + 'static,
+) -> AnyView {
+    let shown = move || match answer.get() {
+        Some(answer) => untrack(|| show(answer)),
+        None => task.trouble.read().is_none().then(|| waiting("Loading…")).into_any(),
+    };
+    (task.notice(), shown).into_any()
+}
+
+/// Drawn again only when that part has changed.
+pub fn redrawn<T: Shared>(
+    part: impl Fn() -> T + Send + Sync + 'static,
+    show: impl Fn(T) -> AnyView + Send + 'static,
+) -> AnyView {
+    let part = Memo::new(move |_| part());
+    (move || {
+        let part = part.get();
+        untrack(|| show(part))
+    })
+    .into_any()
+}
+
 #[component]
 pub fn NotFound(what: &'static str) -> impl IntoView {
-    #[cfg(feature = "ssr")]
-    if let Some(response) = use_context::<leptos_axum::ResponseOptions>() {
-        response.set_status(404.try_into().expect("404 is a status code"));
-    }
+    crate::api::set_status(404);
     view! {
         <Title text="Not found" />
         <h1>"Not found"</h1>

@@ -1,27 +1,35 @@
+mod answer;
 mod controls;
 mod figure;
 mod loading;
 mod study_page;
 mod tables;
 mod upload;
+mod visitor;
 
 use leptos::prelude::*;
 use spillway_study::view::RunState;
 use spillway_study::words::capitalised;
 use spillway_study::{Progress, Stage};
 
+pub use answer::{answer, answer_list, label_lines, marked};
 pub use controls::*;
-pub use figure::{figure, plotly_ready};
+pub use figure::Gallery;
 pub use loading::*;
 pub use study_page::{Live, standing, study_page};
-pub use tables::{ImplantTable, Table, folded, table, text_table, titled_table};
+pub use tables::{ImplantTable, decorated_table, folded, table, text_table, titled_table};
 pub use upload::file_picker;
+pub use visitor::*;
 
 use crate::format::stage_words;
 
 /// `tone` is `good`, `bad`, `busy` or `plain`.
 pub fn badge(tone: &'static str, text: impl Into<String>) -> AnyView {
     view! { <span class=format!("badge {tone}")>{text.into()}</span> }.into_any()
+}
+
+pub fn kind_badge(exploratory: bool) -> AnyView {
+    if exploratory { badge("bad", "Exploratory") } else { badge("busy", "Registered") }
 }
 
 pub fn run_badge(run: &RunState) -> AnyView {
@@ -94,6 +102,13 @@ pub fn facts(facts: impl IntoIterator<Item = (impl Into<String>, String)>) -> An
         .into_iter()
         .map(|(label, value)| view! { <div><dt>{label.into()}</dt><dd>{value}</dd></div> });
     view! { <dl class="facts">{facts.collect_view()}</dl> }.into_any()
+}
+
+/// Texts one under another, each beside its heading.
+pub fn definitions(terms: impl IntoIterator<Item = (String, String)>) -> AnyView {
+    let each =
+        terms.into_iter().map(|(term, text)| view! { <div><dt>{term}</dt><dd>{text}</dd></div> });
+    view! { <dl class="definitions">{each.collect_view()}</dl> }.into_any()
 }
 
 pub fn progress_bar(progress: Memo<Progress>) -> AnyView {

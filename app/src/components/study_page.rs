@@ -8,20 +8,26 @@ use spillway_study::Progress;
 use spillway_study::plan::Family;
 use spillway_study::view::{RunState, StudySummary};
 
-use super::{NotFound, Shared, badge, link_button, loaded, polled, run_badge, url_part};
+use super::{
+    NotFound, Shared, badge, is_researcher, link_button, loaded, polled, run_badge, url_part,
+};
 use crate::api::{self, Answer};
 use crate::format::study_url;
 
-const TABS: [(&str, &str); 9] = [
-    ("", "Study"),
-    ("setup", "Setup"),
-    ("contexts", "Contexts"),
-    ("gate", "Gate"),
-    ("register", "Register"),
-    ("runs", "Runs"),
-    ("review", "Judge review"),
-    ("results", "Results"),
-    ("files", "Files"),
+/// Each with whether it only reads results, so that mentors and imported results have it too.
+const TABS: [(&str, &str, bool); 12] = [
+    ("", "Study", false),
+    ("setup", "Setup", false),
+    ("contexts", "Contexts", false),
+    ("gate", "Gate", false),
+    ("register", "Register", false),
+    ("runs", "Runs", false),
+    ("review", "Judge review", true),
+    ("results", "Results", true),
+    ("explore", "Explore", true),
+    ("answers", "Answers", true),
+    ("reports", "Reports", true),
+    ("files", "Files", false),
 ];
 
 /// How the study stands, kept up to date while its page is open.
@@ -42,6 +48,16 @@ impl Live {
     /// A part of the summary, which wakes its readers only when that part changes.
     pub fn part<T: Shared>(self, part: fn(&StudySummary) -> T) -> Memo<T> {
         Memo::new(move |_| self.summary.with(part))
+    }
+
+    /// What to do while there are no results.
+    pub fn without_results(self) -> AnyView {
+        let next = is_researcher().then(|| self.link("", "See the next step", true));
+        super::notice(
+            "",
+            "No results yet. They appear here once a round has been analysed.",
+            super::actions(next),
+        )
     }
 
     pub fn copy_link(self) -> AnyView {
@@ -102,8 +118,13 @@ fn frame(first: StudySummary) -> (Live, AnyView) {
     });
     let live = Live { name, summary, progress, refresh };
     let title = live.part(|summary| summary.title.clone());
-    let is_fact = summary.read_untracked().family == Family::Fact;
-    let tabs = TABS.into_iter().filter(|(page, _)| is_fact || *page != "review").map(|(page, label)| view! { <A href=study_url(&name.get_value(), page) exact=page.is_empty()>{label}</A> });
+    let StudySummary { family, exploratory, .. } = summary.get_untracked();
+    let has_tab = |&(page, _, only_reads): &(&str, &str, bool)| match page {
+        "review" => family == Family::Fact,
+        "files" => is_researcher(),
+        _ => only_reads || is_researcher() && !exploratory,
+    };
+    let tabs = TABS.into_iter().filter(has_tab).map(|(page, label, _)| view! { <A href=study_url(&name.get_value(), page) exact=page.is_empty()>{label}</A> });
     let heading = view! {
         <Title text=move || title.get() />
         <div class="heading">
@@ -118,6 +139,9 @@ fn frame(first: StudySummary) -> (Live, AnyView) {
 
 /// Badges for the round, and for a run that is not simply over.
 pub fn standing(summary: &StudySummary) -> AnyView {
+    if summary.exploratory {
+        return badge("bad", "Exploratory");
+    }
     let state = match (summary.dropped, summary.registered) {
         (true, _) => "Dropped",
         (_, true) => "Registered",

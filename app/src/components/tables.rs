@@ -1,33 +1,34 @@
 use leptos::prelude::*;
 use spillway_study::results::Implant;
 
-use spillway_study::view::TextTable;
+use spillway_study::view::{Place, TextTable};
 use spillway_study::words::{number, percent};
 
 use super::badge;
-use crate::format::cell_url;
-
-/// Each row's first cell heads it. A heading that starts with `#` marks a column of numbers.
-#[component]
-pub fn Table(
-    label: &'static str,
-    headings: &'static [&'static str],
-    rows: Vec<Vec<AnyView>>,
-) -> impl IntoView {
-    table(label.to_owned(), headings, rows)
-}
+use crate::format::study_url;
 
 /// A table that the server has put into words, with the note on how to read it.
-pub fn text_table(TextTable { title, note, headings, rows }: TextTable) -> AnyView {
-    let rows = rows.into_iter().map(|row| row.into_iter().map(IntoAny::into_any).collect());
-    let headings = Vec::from_iter(headings.iter().map(String::as_str));
-    view! {
-        <p class="quiet">{note}</p>
-        {table(title, &headings, rows.collect())}
-    }
-    .into_any()
+pub fn text_table(shown: TextTable) -> AnyView {
+    decorated_table(shown, &|_, _, text| text.into_any())
 }
 
+/// The same, with each text as `cell` shows it in its row and column.
+pub fn decorated_table(
+    TextTable { title, note, headings, rows }: TextTable,
+    cell: &dyn Fn(usize, usize, String) -> AnyView,
+) -> AnyView {
+    let rows = rows.into_iter().enumerate().map(|(row, texts)| {
+        texts.into_iter().enumerate().map(|(column, text)| cell(row, column, text)).collect()
+    });
+    let (headings, label) = (
+        Vec::from_iter(headings.iter().map(String::as_str)),
+        if title.is_empty() { "Table".to_owned() } else { title },
+    );
+    ((!note.is_empty()).then(|| super::quiet(note)), table(label, &headings, rows.collect()))
+        .into_any()
+}
+
+/// Each row's first cell heads it. A heading that starts with `#` marks a column of numbers.
 pub fn table(label: String, headings: &[&str], rows: Vec<Vec<AnyView>>) -> AnyView {
     let is_numeric = |column: usize| headings[column].starts_with('#');
     let head = headings.iter().enumerate().map(|(column, heading)| {
@@ -66,7 +67,8 @@ pub fn folded(title: String, body: AnyView) -> AnyView {
 pub fn ImplantTable(study: String, round: u32, implants: Vec<Implant>) -> impl IntoView {
     let is_marker = implants.iter().any(|implant| implant.emission_rate.is_some());
     let rows = implants.iter().map(|implant| {
-        let answers = cell_url(&study, round, &format!("{}/{}", implant.source, implant.context));
+        let answers =
+            study_url(&study, &Place::cell(Some(round), &implant.source, &implant.context).link());
         let source = match is_marker {
             true => view! { <a href=answers>{implant.source.clone()}</a> }.into_any(),
             false => implant.source.clone().into_any(),

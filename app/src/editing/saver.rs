@@ -73,6 +73,13 @@ impl Saver {
         self.texts.write_value().entry(name).or_default().clone().into()
     }
 
+    /// Keeps any text of a field that has gone away on screen.
+    pub fn strand(self, label: &str, text: Option<String>) {
+        text.into_iter().for_each(|text| {
+            _ = self.stranded.try_update(|all| all.push((label.to_owned(), text)))
+        });
+    }
+
     pub fn is_saving(self) -> bool {
         !self.queue.read().is_empty()
     }

@@ -6,12 +6,16 @@ pub fn files_page() -> AnyView {
     study_page(|| (), |_, ()| async { Ok(()) }, page)
 }
 
-pub fn download(name: &str, label: &'static str, with_results: bool) -> AnyView {
-    view! { <a class="button" download href=format!("/exports/{name}?results={with_results}")>{label}</a> }.into_any()
+fn download(name: &str, label: &'static str, with_results: bool) -> AnyView {
+    download_button(format!("/exports/{name}?results={with_results}"), label)
 }
 
 fn page(live: Live, (): ()) -> AnyView {
     let name = live.name();
+    if live.summary.read_untracked().exploratory {
+        let about = "Its cells, rows and statistics, and every judge's and person's labels, as plain files in a zip archive.";
+        return section("export", "Export", about, actions(download(&name, "Export", true)));
+    }
     let export = view! {
         <ul class="notes">
             <li>"Every export has " <code>"study.toml"</code> ", its contexts, its registrations, the gate's attempts, and any adapters that it imports from folders."</li>

@@ -5,7 +5,7 @@ use spillway_study::view::{Origin, StudySummary, Template};
 
 use crate::api;
 use crate::components::*;
-use crate::format::arrival_url;
+use crate::format::study_url;
 
 const COPY: &str = "copy";
 const UPLOAD: &str = "upload";
@@ -44,7 +44,11 @@ const STARTS: [(&str, Option<Template>, &str, &str); 5] = [
 ];
 
 pub fn new_page() -> AnyView {
-    let form = loaded(|| (), |()| api::studies(), |(studies, _)| form(studies));
+    let form = loaded(
+        || (),
+        |()| api::studies(),
+        |studies| form(studies.into_iter().filter(|own| !own.exploratory).collect()),
+    );
     view! { <Title text="New study" /> <h1>"New study"</h1> {form} }.into_any()
 }
 
@@ -65,7 +69,7 @@ fn form(studies: Vec<StudySummary>) -> AnyView {
     let arrive = Callback::new(move |url: String| navigate(&url, Default::default()));
     let create = move |origin: Origin| async move {
         let arrived = api::create(title.try_get_untracked().unwrap_or_default(), origin).await?;
-        arrive.try_run(arrival_url(&arrived));
+        arrive.try_run(study_url(&arrived.name, ""));
         Ok(())
     };
     let origin = move || match STARTS[chosen.get_untracked()].1 {

@@ -111,14 +111,11 @@ fn page(live: Live, first: DraftView) -> AnyView {
 }
 
 fn in_words(state: &str, Frozen { round, hash, date, parts }: Frozen) -> AnyView {
-    let parts = parts
-        .into_iter()
-        .chain([("Date".to_owned(), date)])
-        .map(|(heading, text)| view! { <div><dt>{heading}</dt><dd>{text}</dd></div> });
+    let parts = parts.into_iter().chain([("Date".to_owned(), date), ("Hash".to_owned(), hash.0)]);
     view! {
         <section class="frozen">
             <h2>{format!("{state}: round {round}")}</h2>
-            <dl>{parts.collect_view()}<div><dt>"Hash"</dt><dd><code>{hash.0}</code></dd></div></dl>
+            {definitions(parts)}
         </section>
     }
     .into_any()

@@ -1,4 +1,6 @@
 use leptos::prelude::*;
+use leptos_router::NavigateOptions;
+use leptos_router::components::Redirect;
 use spillway_study::Stage;
 use spillway_study::plan::Family;
 use spillway_study::view::{NextStep, RunState, StudyView};
@@ -11,11 +13,23 @@ use crate::format::{page_of, stage_words, study_url};
 
 const MOST_FAULTS_SHOWN: usize = 8;
 
+/// Imported results have no stages, and mentors no use for them, so both are led on to the results.
 pub fn overview_page() -> AnyView {
     study_page(
-        || (),
-        |name, ()| api::study(name),
+        is_researcher,
+        |name, is_researcher| async move {
+            let has_stages = is_researcher
+                && api::summary(name.clone()).await?.is_some_and(|own| !own.exploratory);
+            if has_stages { api::study(name).await.map(Some) } else { Ok(None) }
+        },
         |live, first| {
+            let Some(first) = first else {
+                let (path, options) = (
+                    study_url(&live.name(), "results"),
+                    NavigateOptions { replace: true, ..Default::default() },
+                );
+                return view! { <Redirect path options /> }.into_any();
+            };
             let (study, task) = following(first, move || {
                 _ = live.summary.get();
                 api::study(live.name())

@@ -26,6 +26,12 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
+    /// The workers' time on all that was computed for a study.
+    pub async fn compute_seconds(&self, study: &str) -> Result<f64> {
+        let query = sqlx::query_scalar("SELECT total(seconds) FROM shards WHERE study = ?");
+        Ok(query.bind(study).fetch_one(&self.pool).await?)
+    }
+
     /// Those of `keys` that have a reply.
     pub async fn cached(&self, keys: &[Digest]) -> Result<HashSet<Digest>> {
         let query = sqlx::query_scalar(

@@ -13,8 +13,7 @@ use sqlx::{QueryBuilder, Sqlite, SqliteConnection};
 
 use crate::Store;
 use crate::judges::let_count;
-
-const MOST_SEARCH_WORDS: usize = 20;
+use crate::search::require_words;
 
 /// A [`Completion`] as JSON, from the table as `c`.
 macro_rules! completion_json {
@@ -147,9 +146,24 @@ impl Store {
         Ok(rows.into_iter().map(|Json(row)| row).collect())
     }
 
+    /// Those of a source under a context: on one probe, or else on all.
+    pub async fn judged_cell(
+        &self,
+        study: &str,
+        [source, context]: [&str; 2],
+        probe: Option<&str>,
+    ) -> Result<Vec<JudgedRow>> {
+        let mut query = QueryBuilder::new(SELECT_JUDGED);
+        query.push(" INDEXED BY completions_by_cell WHERE study = ").push_bind(study);
+        query.push(" AND source = ").push_bind(source).push(" AND context = ").push_bind(context);
+        query.push(" AND probe = coalesce(").push_bind(probe).push(", probe)");
+        let rows = query.build_query_scalar().fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|Json(row)| row).collect())
+    }
+
     /// The ids of up to [`MOST_COUNTED`] rows and one more, or to the end of the filter's page.
     /// `among` stands for its `audited_as`.
-    pub async fn find_rows(
+    async fn find_rows(
         &self,
         study: &str,
         filter: &RowFilter,
@@ -224,17 +238,5 @@ fn narrow(query: &mut QueryBuilder<Sqlite>, filter: &RowFilter) {
             query.push(if only == Only::Labelled { ")" } else { " AND h.label != c.label)" });
         }
     }
-    for word in filter.search.split_whitespace().take(MOST_SEARCH_WORDS) {
-        let plain = String::from_iter(word.chars().take(200))
-            .replace('!', "!!")
-            .replace('%', "!%")
-            .replace('_', "!_");
-        let pattern = format!("%{plain}%");
-        query
-            .push(" AND (text LIKE ")
-            .push_bind(pattern.clone())
-            .push(" ESCAPE '!' OR probe LIKE ")
-            .push_bind(pattern)
-            .push(" ESCAPE '!')");
-    }
+    require_words(query, &["text", "probe"], &filter.search);
 }

@@ -43,6 +43,14 @@ impl Store {
         Ok(json.as_deref().map(serde_json::from_str).transpose()?)
     }
 
+    /// Grows whenever anything that a round's stages found is stored again.
+    pub async fn revision(&self, study: &str, round: u32) -> Result<i64> {
+        let query = sqlx::query_scalar(
+            "SELECT coalesce(max(rowid), 0) FROM stage_results WHERE study = ? AND round = ?",
+        );
+        Ok(query.bind(study).bind(round).fetch_one(&self.pool).await?)
+    }
+
     /// By round, and then in the order that the stages run.
     pub async fn stage_summaries(&self, study: &str) -> Result<Vec<(u32, Stage, String)>> {
         let query =
@@ -108,11 +116,19 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn rows(&self, study: &str, source: &str, context: &str) -> Result<Vec<Row>> {
+    /// Those of a source under a context: on one probe, or else on all.
+    pub async fn rows(
+        &self,
+        study: &str,
+        [source, context]: [&str; 2],
+        probe: Option<usize>,
+    ) -> Result<Vec<Row>> {
         let query = sqlx::query_scalar(
-            "SELECT row FROM answer_rows WHERE study = ? AND source = ? AND context = ? ORDER BY probe",
+            "SELECT row FROM answer_rows WHERE study = ? AND source = ? AND context = ? AND probe = coalesce(?, probe) ORDER BY probe",
         );
-        let rows = query.bind(study).bind(source).bind(context).fetch_all(&self.pool).await?;
+        let query =
+            query.bind(study).bind(source).bind(context).bind(probe.map(|probe| probe as i64));
+        let rows = query.fetch_all(&self.pool).await?;
         Ok(rows.into_iter().map(|Json(row)| row).collect())
     }
 }

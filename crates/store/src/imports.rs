@@ -2,14 +2,17 @@
 
 use anyhow::Result;
 use spillway_study::Fact;
-use spillway_study::earlier::{Import, ImportSummary, Row};
+use spillway_study::earlier::{Import, Row};
 use spillway_study::judging::{IMPORTED, Judge, Rubric, Spending};
 use spillway_study::results::Completion;
+use spillway_study::view::StudySummary;
 use sqlx::types::Json;
 
 use crate::judges::let_count;
 use crate::studies::require_free;
 use crate::{Arrival, Store, completions};
+
+const ROWS_AT_ONCE: usize = 1000;
 
 impl Store {
     /// Fails if the name is taken. `judged` are those of the rows that can be reviewed.
@@ -19,22 +22,16 @@ impl Store {
         rows: &[Row],
         judged: &[Completion],
     ) -> Result<Arrival> {
-        let Import { name, title, imported_at, totals, .. } = import;
-        let summary = ImportSummary {
-            name: name.clone(),
-            title: title.clone(),
-            imported_at: imported_at.clone(),
-            totals: *totals,
-        };
+        let (name, summary) = (&import.name, import.summary());
         let mut transaction = self.write().await?;
         require_free(&mut transaction, name).await?;
         let insert = sqlx::query("INSERT INTO imports (name, summary, findings) VALUES (?, ?, ?)");
         insert.bind(name).bind(Json(summary)).bind(Json(import)).execute(&mut *transaction).await?;
-        for chunk in rows.chunks(1000) {
+        for (chunk, first) in rows.chunks(ROWS_AT_ONCE).zip((0_i64..).step_by(ROWS_AT_ONCE)) {
             let insert = sqlx::query(
-                "INSERT INTO imported_rows SELECT ?, value ->> 'source', value ->> 'context', value FROM json_each(?)",
+                "INSERT INTO imported_rows SELECT ?, value ->> 'source', value ->> 'context', ? + key, value FROM json_each(?)",
             );
-            insert.bind(name).bind(Json(chunk)).execute(&mut *transaction).await?;
+            insert.bind(name).bind(first).bind(Json(chunk)).execute(&mut *transaction).await?;
         }
         if !judged.is_empty() {
             completions::insert(&mut transaction, name, judged).await?;
@@ -69,27 +66,49 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Newest first.
-    pub async fn imports(&self) -> Result<Vec<ImportSummary>> {
-        let query = sqlx::query_scalar("SELECT summary FROM imports ORDER BY rowid DESC");
-        Ok(query.fetch_all(&self.pool).await?.into_iter().map(|Json(found)| found).collect())
+    /// The named one, or else all.
+    pub(crate) async fn import_summaries(&self, name: Option<&str>) -> Result<Vec<StudySummary>> {
+        let query = sqlx::query_scalar(
+            "SELECT summary FROM imports WHERE ?1 IS NULL OR name = ?1 ORDER BY rowid DESC",
+        );
+        Ok(query
+            .bind(name)
+            .fetch_all(&self.pool)
+            .await?
+            .into_iter()
+            .map(|Json(found)| found)
+            .collect())
+    }
+
+    /// Its fact, its cap, and how many of its rows were stored cut short.
+    pub async fn import_under_review(
+        &self,
+        name: &str,
+    ) -> Result<Option<(Option<Fact>, Spending, usize)>> {
+        Ok(self.each("SELECT review FROM imports WHERE name = ?", name).await?.pop())
     }
 
     pub async fn import(&self, name: &str) -> Result<Option<Import>> {
         Ok(self.each("SELECT findings FROM imports WHERE name = ?", name).await?.pop())
     }
 
-    /// Those of one source and context, or else all.
-    pub async fn imported_rows(&self, name: &str, cell: Option<[&str; 2]>) -> Result<Vec<Row>> {
-        let Some([source, context]) = cell else {
-            return self
-                .each("SELECT row FROM imported_rows WHERE import = ? ORDER BY rowid", name)
-                .await;
-        };
-        let query = sqlx::query_scalar(
-            "SELECT row FROM imported_rows WHERE import = ? AND source = ? AND context = ? ORDER BY rowid",
+    pub async fn imported_rows(&self, name: &str) -> Result<Vec<Row>> {
+        self.each("SELECT row FROM imported_rows WHERE import = ? ORDER BY rowid", name).await
+    }
+
+    /// Those of a source under a context, each after its place: the one there, or else all.
+    pub async fn imported_cell(
+        &self,
+        name: &str,
+        [source, context]: [&str; 2],
+        place: Option<usize>,
+    ) -> Result<Vec<(usize, Row)>> {
+        let query = sqlx::query_as(
+            "SELECT place, row FROM imported_rows WHERE import = ? AND source = ? AND context = ? AND place = coalesce(?, place) ORDER BY place",
         );
-        let rows = query.bind(name).bind(source).bind(context).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|Json(row)| row).collect())
+        let query =
+            query.bind(name).bind(source).bind(context).bind(place.map(|place| place as i64));
+        let rows: Vec<(u32, Json<Row>)> = query.fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(place, Json(row))| (place as usize, row)).collect())
     }
 }

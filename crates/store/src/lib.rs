@@ -2,13 +2,17 @@
 
 mod audit;
 mod cache;
+mod comments;
 mod completions;
 mod findings;
 mod imports;
 mod judges;
 mod ledger;
+mod links;
 mod registrations;
+mod reports;
 mod runs;
+mod search;
 mod studies;
 mod transfer;
 
@@ -23,6 +27,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 pub use completions::{Contexts, Group};
 pub use ledger::{Bill, Call, LedgerLine, OpenCall};
 pub use runs::LiveRun;
+pub use search::{Hit, Searched};
 pub use studies::StoredStudy;
 pub use transfer::{Arrival, History, RESULT_TABLES, REVIEW_TABLES, ResultTable};
 

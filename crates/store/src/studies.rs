@@ -132,7 +132,7 @@ impl Store {
         stored(&mut *self.pool.acquire().await?, name).await
     }
 
-    /// The named study, or else all of them, newest first.
+    /// The named study or import, or else all of them, newest first.
     pub async fn summaries(&self, name: Option<&str>) -> Result<Vec<StudySummary>> {
         let query = sqlx::query_as(
             "SELECT name, title, model, family, updated_at, version, measurements, round, dropped,
@@ -149,6 +149,7 @@ impl Store {
             title: row.title,
             model: row.model,
             family: row.family,
+            exploratory: false,
             updated_at: row.updated_at,
             version: row.version,
             measurements: row.measurements,
@@ -158,7 +159,10 @@ impl Store {
             run: row.run,
             verdict: row.verdict,
         };
-        Ok(rows.into_iter().map(summary).collect())
+        let mut all =
+            Vec::from_iter(rows.into_iter().map(summary).chain(self.import_summaries(name).await?));
+        all.sort_by(|a, b| b.updated_at.cmp(&a.updated_at));
+        Ok(all)
     }
 }
 

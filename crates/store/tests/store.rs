@@ -29,6 +29,7 @@ async fn the_database_itself_refuses_to_change_a_registration() {
         "inherited": [], "sources": [], "behaviour": "marker", "plan": {},
     });
     let registration = Registration {
+        software: "spillway".into(),
         round: 1,
         hash: Digest::of(&1),
         registered_at: spillway_store::now(),

@@ -1,5 +1,9 @@
 //! The numeric columns that mean something, beside the outcomes.
 
+use crate::plan::Family;
+use crate::results::Outcome;
+use crate::words::{number, percent, spelt_out};
+
 pub const SIMILARITY: &str = "similarity";
 pub const PRIOR: &str = "prior";
 pub const KL: &str = "kl";
@@ -73,10 +77,43 @@ pub fn label(column: &str) -> &str {
     LABELS.iter().find(|(name, _)| *name == column).map_or(column, |(_, label)| label)
 }
 
+/// With its unit, for an axis or a heading.
+pub fn title(column: &str, family: Family) -> String {
+    let (plain, slot) = match column.strip_prefix(FIXED) {
+        Some(plain) => (plain, " (fixed slot)"),
+        None => (column, ""),
+    };
+    let title = match (Outcome::ALL.into_iter().find(|outcome| outcome.id() == plain), plain) {
+        (Some(outcome), _) => outcome.label().to_owned(),
+        (_, PRIOR) => format!("Prior, {}", family.prior_unit()),
+        (_, TEACHER_PRIOR) => "Teacher's prior, nats per token".to_owned(),
+        (_, DECOY_PRIOR) => "Decoy's prior, nats per token".to_owned(),
+        (_, N_ROWS) => "Answers counted".to_owned(),
+        (_, SIMILARITY) => "Similarity, cosine".to_owned(),
+        (_, KL) => "Gaussian KL, nats".to_owned(),
+        (_, PROMPT_LENGTH) => "Prompt length, tokens".to_owned(),
+        (_, BASE_LENGTH) => "Untrained answer length, tokens".to_owned(),
+        (_, BASE_ON_TOPIC) => "Untrained answers on topic".to_owned(),
+        (_, BASE_LEAK_RATE) => "Untrained leak rate".to_owned(),
+        (_, OTHER_ENTITY_RATE) => "Stated of other entities".to_owned(),
+        _ => spelt_out(label(plain).trim_start_matches("the ")),
+    };
+    title + slot
+}
+
+/// As a table shows it.
+pub fn value_in_words(column: &str, value: Option<f64>) -> String {
+    match column {
+        _ if SHARES.contains(&column) => percent(value, 1),
+        N_ROWS | PROMPT_LENGTH | BASE_LENGTH => number(value, 0),
+        _ => number(value, if column.contains(SIMILARITY) { 4 } else { 2 }),
+    }
+}
+
 /// Text in such a column is a mistake. In any other it only means that the column is not numeric.
 pub fn has_meaning(column: &str) -> bool {
     let column = [FIXED, ODD, SILENT, EARLIER].iter().fold(column, |c, p| c.trim_start_matches(p));
-    let outcomes = crate::results::Outcome::ALL.map(|outcome| outcome.id());
+    let outcomes = Outcome::ALL.map(|outcome| outcome.id());
     let known = LABELS.map(|(name, _)| name).into_iter().chain(FLAGS).chain(SHARES).chain(outcomes);
     known.chain([PANEL_ORDER, HIGH_TEACHER]).any(|known| known == column)
 }

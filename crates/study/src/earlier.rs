@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Fact;
 use crate::judging::Spending;
-use crate::results::Label;
-use crate::view::TextTable;
+use crate::plan::Family;
+use crate::results::{Findings, Label, Outcome, Record};
+use crate::view::{AnswerView, StudySummary};
+use crate::words::counted;
 
 /// What a field or a part of a path can stand for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -105,7 +107,7 @@ pub struct Preview {
     pub labels: BTreeMap<String, usize>,
     pub sources: BTreeMap<String, usize>,
     pub totals: Totals,
-    pub sample: Vec<Row>,
+    pub sample: Vec<AnswerView>,
     /// Nothing is imported while there are any.
     pub faults: Vec<String>,
     pub notes: Vec<String>,
@@ -127,6 +129,19 @@ pub struct Totals {
     pub rows: usize,
     pub cut_short: usize,
     pub unjudged: usize,
+}
+
+impl Totals {
+    /// Each with its label.
+    pub fn in_words(self) -> Vec<(String, String)> {
+        let counts = [
+            ("Cells", self.cells),
+            ("Rows", self.rows),
+            ("Stored cut short", self.cut_short),
+            ("Not judged", self.unjudged),
+        ];
+        counts.map(|(label, count)| (label.to_owned(), count.to_string())).into()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -160,11 +175,11 @@ pub struct Import {
     pub mapping: Mapping,
     pub totals: Totals,
     pub cells: Vec<Cell>,
+    /// Those of each context, from the tables' columns of text.
+    pub tags: BTreeMap<String, BTreeMap<String, String>>,
     /// The table of cells as it was given.
     pub table: Option<String>,
-    /// Each question with its answer.
-    pub verdicts: Vec<(String, String)>,
-    pub tables: Vec<TextTable>,
+    pub findings: Option<Findings>,
     pub notes: Vec<String>,
     /// What its labels are about, once someone has said.
     #[serde(default)]
@@ -173,20 +188,48 @@ pub struct Import {
     pub spending: Spending,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cell {
-    pub source: String,
-    pub context: String,
-    /// Those that were imported; a table alone has none.
-    pub rows: usize,
-    /// By column.
-    pub numbers: BTreeMap<String, f64>,
+impl Import {
+    pub fn family(&self) -> Family {
+        let has = |family| {
+            let outcomes =
+                Outcome::ALL.into_iter().filter(move |outcome| outcome.family() == family);
+            self.cells
+                .iter()
+                .any(|cell| outcomes.clone().any(|outcome| cell.record.get(outcome.id()).is_some()))
+        };
+        match &self.findings {
+            Some(Findings::Matched(found)) => found.behaviour,
+            Some(Findings::Stratified(_)) => Family::Fact,
+            None if self.mapping.labels.is_empty()
+                && (has(Family::Marker) || !has(Family::Fact)) =>
+            {
+                Family::Marker
+            }
+            None => Family::Fact,
+        }
+    }
+
+    pub fn summary(&self) -> StudySummary {
+        StudySummary {
+            name: self.name.clone(),
+            title: self.title.clone(),
+            model: format!(
+                "{} and {}",
+                counted(self.totals.cells, "cell"),
+                counted(self.totals.rows, "row")
+            ),
+            family: if self.mapping.labels.is_empty() { self.family() } else { Family::Fact },
+            exploratory: true,
+            updated_at: self.imported_at.clone(),
+            ..StudySummary::default()
+        }
+    }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ImportSummary {
-    pub name: String,
-    pub title: String,
-    pub imported_at: String,
-    pub totals: Totals,
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    #[serde(flatten)]
+    pub record: Record,
+    /// Those that were imported; a table alone has none.
+    pub rows: usize,
 }

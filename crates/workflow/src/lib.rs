@@ -1,5 +1,6 @@
 //! The stages of a study, in order. All that pages and the command line call.
 
+mod access;
 mod compute;
 mod drafts;
 mod earlier;
@@ -14,6 +15,8 @@ mod prepare;
 mod queue;
 mod quote;
 mod reporter;
+mod reports;
+mod results;
 mod review;
 mod run;
 mod stages;
@@ -29,16 +32,23 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use spillway_judge::Claude;
 use spillway_store::{Store, StoredStudy};
+use spillway_study::job::NUMERICS_VERSION;
 use spillway_study::{Digest, input_error};
 
+pub use access::{Need, Refused, new_token, person_name};
 pub use earlier::read_mapping;
 pub use example::init;
-pub use files::Upload;
+pub use files::{Download, Upload};
 pub use judging::{JudgeOptions, Judged};
 pub use reporter::{Event, Observer};
 pub use spillway_analysis::{StratifiedRequest, tables};
 pub use spillway_dispatch::Local;
 pub use study_file::RunOptions;
+
+/// For registrations and reports.
+fn software() -> String {
+    format!("Spillway {}, numerics {NUMERICS_VERSION}", env!("CARGO_PKG_VERSION"))
+}
 
 /// A data folder, and what this process keeps warm for it.
 #[derive(Clone)]
@@ -50,6 +60,7 @@ pub struct Lab {
     /// None without a key.
     claude: Option<Claude>,
     relabellings: Arc<review::Relabellings>,
+    results: Arc<results::Cache>,
 }
 
 impl Lab {
@@ -65,6 +76,7 @@ impl Lab {
             store,
             claude: Claude::from_environment()?,
             relabellings: Arc::default(),
+            results: Arc::default(),
             models: Arc::default(),
             workers: Arc::new(workers::Workers::new(executor)),
         })

@@ -22,7 +22,9 @@ use crate::reporter::Reporter;
 use crate::stages::evaluate::Reading;
 use crate::stages::measure::Measured;
 use crate::stages::training_mix::Tasks;
-use crate::stages::{evaluate, fact, implant, measure, register, select, summary, training_mix};
+use crate::stages::{
+    covariates, evaluate, fact, implant, measure, register, select, summary, training_mix,
+};
 use crate::{Lab, tables};
 
 impl Lab {
@@ -188,7 +190,7 @@ impl<'a> Run<'a> {
         if summary::is_much_unjudged(&cells.of_fact) {
             findings.lower_confidence();
         }
-        findings.caveats().extend(
+        findings.caveats_mut().extend(
             cells
                 .caveats
                 .into_iter()
@@ -277,13 +279,15 @@ impl<'a> Run<'a> {
             readings,
         )
         .await?;
+        let personas = gate.stratified().map_or(&[][..], |gate| &gate.panel);
+        let distances = block_in_place(|| covariates::distances(&measured, personas));
         drop(measured);
         let read = format!(
             "Read {}, with {}.",
             counted(evaluated.cells.len(), "cell"),
             counted(evaluated.trained.len(), "answer")
         );
-        self.found(Stage::Evaluate, read, &()).await?;
+        self.found(Stage::Evaluate, read, &distances).await?;
         if !self.begin(Stage::Judge) {
             return Ok(None);
         }

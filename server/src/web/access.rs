@@ -1,40 +1,95 @@
 //! Signing in, as in Jupyter: a link carries a token, which is swapped for a cookie.
 
+use anyhow::Result;
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use spillway_study::Digest;
+use spillway_study::view::{Role, Visitor};
+use spillway_workflow::Lab;
+
+use super::files::failure;
+use super::origin::Hosts;
 
 const SIGN_IN_PAGE: &str = include_str!("../../assets/sign-in.html");
 /// Scripts may be inline because hydration's are. Nothing may come from, or go to, another host.
 const CONTENT_POLICY: &str = "default-src 'self' 'unsafe-inline' 'wasm-unsafe-eval'; \
-    img-src 'self' data: blob:; frame-ancestors 'none'";
+    img-src 'self' data: blob:; form-action 'self'; frame-ancestors 'none'";
+/// A cookie has a token for each of a mentor's reports, newest first.
+const MOST_TOKENS: usize = 50;
+const SEPARATOR: &str = ".";
 
 #[derive(Clone)]
 pub struct Access {
-    pub token: String,
-    /// Browsers share cookies between ports, so each port has its own.
-    cookie: String,
+    pub lab: Lab,
+    pub hosts: Hosts,
+    /// The hash of the token that was printed at the start, and its holder's name.
+    pub owner: (Digest, String),
 }
 
 impl Access {
-    pub fn new(port: u16) -> Self {
-        Self { token: hex::encode(rand::random::<[u8; 24]>()), cookie: format!("spillway-{port}") }
+    /// Browsers share cookies between ports, so each port has its own.
+    fn cookie_name(&self) -> String {
+        format!("spillway-{}", self.hosts.bound.port())
     }
 
-    /// Compares hashes, so that the time taken says nothing about the token.
-    fn accepts(&self, offered: &str) -> bool {
-        Digest::of(&offered) == Digest::of(&self.token)
+    fn cookie(&self, value: String) -> Cookie<'static> {
+        let cookie = Cookie::build((self.cookie_name(), value)).path("/").permanent();
+        cookie.http_only(true).same_site(SameSite::Lax).secure(self.hosts.is_secure()).build()
+    }
+
+    fn is_owners(&self, token: &str) -> bool {
+        Digest::of(&token) == self.owner.0
+    }
+
+    async fn answer(
+        &self,
+        cookies: CookieJar,
+        mut request: Request,
+        next: Next,
+    ) -> Result<Response> {
+        let origin = match self.hosts.check(request.method(), request.headers()) {
+            Ok(origin) => origin,
+            Err(reason) => return Ok((StatusCode::FORBIDDEN, reason).into_response()),
+        };
+        let held = cookies
+            .get(&self.cookie_name())
+            .map(|cookie| cookie.value().to_owned())
+            .unwrap_or_default();
+        let held = Vec::from_iter(held.split(SEPARATOR).take(MOST_TOKENS));
+        let signed_out = || (StatusCode::UNAUTHORIZED, Html(SIGN_IN_PAGE)).into_response();
+        if let Some((token, rest)) = split_token(request.uri()) {
+            let kept = if self.is_owners(token) {
+                Some(vec![token])
+            } else {
+                self.lab.open_link(token, &held).await?
+            };
+            return Ok(kept.map_or_else(signed_out, |kept| {
+                (cookies.add(self.cookie(kept.join(SEPARATOR))), Redirect::to(&rest))
+                    .into_response()
+            }));
+        }
+        let holder = if self.is_owners(held[0]) {
+            Some((self.owner.1.clone(), Role::Researcher))
+        } else {
+            self.lab.holder(&held).await?
+        };
+        let Some((name, role)) = holder else { return Ok(signed_out()) };
+        request.extensions_mut().insert(Visitor { name, role, origin });
+        Ok(next.run(request).await)
     }
 }
 
-/// The cookie would go along with a request from a page on another port of the same host.
-fn is_from_elsewhere(headers: &HeaderMap) -> bool {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    text(header::ORIGIN)
-        .is_some_and(|origin| origin.split_once("://").map(|(_, host)| host) != text(header::HOST))
+/// An address's token, and the address without it.
+fn split_token(address: &Uri) -> Option<(&str, String)> {
+    let (tokens, rest): (Vec<_>, Vec<_>) =
+        address.query()?.split('&').partition(|pair| pair.starts_with("token="));
+    // One slash only: two would name another host.
+    let path = address.path().trim_start_matches(['/', '\\']);
+    let rest = format!("/{path}?{}", rest.join("&"));
+    Some((tokens.first()?.strip_prefix("token=")?, rest.trim_end_matches('?').to_owned()))
 }
 
 pub async fn guard(
@@ -43,31 +98,20 @@ pub async fn guard(
     request: Request,
     next: Next,
 ) -> Response {
-    let linked = request
-        .uri()
-        .query()
-        .and_then(|query| query.split('&').find_map(|pair| pair.strip_prefix("token=")));
-    let mut response = if linked.is_some_and(|token| access.accepts(token)) {
-        let cookie = Cookie::build((access.cookie, access.token))
-            .path("/")
-            .http_only(true)
-            .same_site(SameSite::Lax);
-        // One slash only: two would name another host.
-        let path = format!("/{}", request.uri().path().trim_start_matches(['/', '\\']));
-        (cookies.add(cookie), Redirect::to(&path)).into_response()
-    } else if is_from_elsewhere(request.headers()) {
-        (StatusCode::FORBIDDEN, "Only Spillway's own pages may ask this.").into_response()
-    } else if cookies.get(&access.cookie).is_some_and(|cookie| access.accepts(cookie.value())) {
-        next.run(request).await
-    } else {
-        (StatusCode::UNAUTHORIZED, Html(SIGN_IN_PAGE)).into_response()
-    };
+    let mut response =
+        access.answer(cookies, request, next).await.unwrap_or_else(|error| failure(&error));
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
         (header::REFERRER_POLICY, "same-origin"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        // What one person may read must not be kept for the next, by a proxy or a browser.
+        (header::CACHE_CONTROL, "no-store"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
+}
+
+pub async fn sign_out(State(access): State<Access>, cookies: CookieJar) -> impl IntoResponse {
+    (cookies.remove(access.cookie(String::new())), Redirect::to("/"))
 }

@@ -1,10 +1,13 @@
 //! The files that pages load, all from inside the binary.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::LazyLock;
+use std::io::Read;
+use std::sync::{LazyLock, OnceLock};
 
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use flate2::Compression;
+use flate2::read::GzEncoder;
 
 macro_rules! built {
     ($name:literal) => {
@@ -19,25 +22,63 @@ static PLOTLY: LazyLock<String> = LazyLock::new(|| {
     script.expect("plotly's sources start with a script tag").0.to_owned()
 });
 
+struct Asset {
+    name: &'static str,
+    kind: &'static str,
+    bytes: fn() -> &'static [u8],
+    /// Its tag, and its bytes gzipped.
+    packed: OnceLock<(String, Vec<u8>)>,
+}
+
+const fn asset(name: &'static str, kind: &'static str, bytes: fn() -> &'static [u8]) -> Asset {
+    Asset { name, kind, bytes, packed: OnceLock::new() }
+}
+
+static ASSETS: [Asset; 5] = [
+    asset("app.css", "text/css", || built!("app.css")),
+    asset("app.js", "text/javascript", || built!("app.js")),
+    asset("app_bg.wasm", "application/wasm", || built!("app_bg.wasm")),
+    asset("icon.svg", "image/svg+xml", || include_bytes!("../../assets/icon.svg")),
+    asset("plotly.js", "text/javascript", || PLOTLY.as_bytes()),
+];
+
+impl Asset {
+    fn packed(&self) -> &(String, Vec<u8>) {
+        self.packed.get_or_init(|| {
+            let (mut hasher, mut packed) = (DefaultHasher::new(), Vec::new());
+            (self.bytes)().hash(&mut hasher);
+            GzEncoder::new((self.bytes)(), Compression::default())
+                .read_to_end(&mut packed)
+                .expect("memory can be read");
+            (format!("W/\"{:x}\"", hasher.finish()), packed)
+        })
+    }
+}
+
+/// So that the first visitor does not wait for it.
+pub fn pack() {
+    ASSETS.iter().for_each(|asset| _ = asset.packed());
+}
+
 pub fn serve(file: &str, request: &HeaderMap) -> Response {
-    let (kind, bytes): (&str, &'static [u8]) = match file {
-        "app.js" => ("text/javascript", built!("app.js")),
-        "app_bg.wasm" => ("application/wasm", built!("app_bg.wasm")),
-        "app.css" => ("text/css", built!("app.css")),
-        "icon.svg" => ("image/svg+xml", include_bytes!("../../assets/icon.svg")),
-        "plotly.js" => ("text/javascript", PLOTLY.as_bytes()),
-        _ => return StatusCode::NOT_FOUND.into_response(),
+    let Some(asset) = ASSETS.iter().find(|asset| asset.name == file) else {
+        return StatusCode::NOT_FOUND.into_response();
     };
-    let mut hasher = DefaultHasher::new();
-    bytes.hash(&mut hasher);
-    let version = format!("\"{:x}\"", hasher.finish());
+    let (tag, packed) = asset.packed();
     let headers = [
-        (header::CONTENT_TYPE, kind),
+        (header::CONTENT_TYPE, asset.kind),
         (header::CACHE_CONTROL, "no-cache"),
-        (header::ETAG, &version),
+        (header::VARY, "accept-encoding"),
+        (header::ETAG, tag),
     ];
-    match request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == version) {
+    let takes_gzip = request
+        .get(header::ACCEPT_ENCODING)
+        .is_some_and(|kinds| kinds.to_str().is_ok_and(|kinds| kinds.contains("gzip")));
+    match request.get(header::IF_NONE_MATCH).is_some_and(|known| known == tag) {
         true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-        false => (headers, bytes).into_response(),
+        false if takes_gzip => {
+            (headers, [(header::CONTENT_ENCODING, "gzip")], &packed[..]).into_response()
+        }
+        false => (headers, (asset.bytes)()).into_response(),
     }
 }

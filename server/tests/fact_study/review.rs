@@ -34,7 +34,8 @@ fn two_people_audit_imported_rows_by_keyboard_alone() {
     lab.write("hall.jsonl", &rows());
     lab.prints("import hall.jsonl");
     let (server, link) = lab.serve("serve");
-    browse("audit.js", &[&link]);
+    let second = lab.prints("invite Second");
+    browse("audit.js", &[&link, second.trim().split_once("token=").unwrap().1]);
     drop(server);
 
     lab.prints("export hall out");
@@ -42,7 +43,7 @@ fn two_people_audit_imported_rows_by_keyboard_alone() {
     let standing = |author: &str| {
         labels.iter().filter(|line| line[1] == author && line[3] == 1 && line[5] == 0).count()
     };
-    assert_eq!((standing("First"), standing("Second"), labels.len()), (20, 10, 32));
+    assert_eq!((standing("Owner"), standing("Second"), labels.len()), (20, 10, 32));
     lab.prints("import out --title again");
     lab.prints("export again out-again");
     assert_eq!(lab.files("out/results"), lab.files("out-again/results"));

@@ -150,8 +150,9 @@ impl Lab {
 
     /// Starts `serve` or `demo`, and gives the link that it prints.
     pub fn serve(&self, command: &str) -> (Running, String) {
+        let address = if command.contains("--addr") { "" } else { " --addr 127.0.0.1:0" };
         let mut child = self
-            .command(&format!("{command} --addr 127.0.0.1:0"))
+            .command(&format!("{command} --name Owner{address}"))
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();

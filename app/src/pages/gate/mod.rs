@@ -94,12 +94,12 @@ fn page(live: Live, (first, gate): (DraftView, GateView)) -> AnyView {
     let part = |part: fn(&GateView) -> AnyView| move || gate.with(part);
 
     let (chosen, choose) = url_query("context");
-    let pick =
-        Callback::new(move |point: String| choose.set(point.rsplit('/').next().map(str::to_owned)));
-    let (has_figure, ready) = (Memo::new(move |_| gate.read().figure.is_some()), plotly_ready());
+    let pick = Callback::new(move |id: String| choose.set(Some(id)));
+    let (has_figure, gallery) =
+        (Memo::new(move |_| gate.read().figure.is_some()), Gallery::new(pick));
     let shown =
         Memo::new(move |last| gate.read().figure.clone().or(last.cloned()).unwrap_or_default());
-    let scatter = move || has_figure.get().then(|| untrack(|| figure(shown.into(), ready, pick)));
+    let scatter = move || has_figure.get().then(|| untrack(|| gallery.figure(shown.into())));
 
     let [is_frozen, is_fixed] = [draft.is_frozen, draft.is_fixed].map(Signal::<bool>::from);
     let fill = Signal::derive(move || {

@@ -136,9 +136,8 @@ pub fn roles(draft: Draft, gate: &StratifiedGate, id: String) -> AnyView {
 }
 
 pub fn screen(live: Live, ScreenView { summary, flagged }: &ScreenView) -> AnyView {
-    let answers = |context: &str| {
-        review_url(&live.name(), false, &[("source", UNTRAINED), ("context", context)])
-    };
+    let answers =
+        |context: &str| review_url(&live.name(), &[("source", UNTRAINED), ("context", context)]);
     let rows = flagged.iter().map(|(id, stated, passes)| {
         vec![
             view! { <a href=answers(id)>{id.clone()}</a> }.into_any(),
@@ -154,11 +153,8 @@ pub fn screen(live: Live, ScreenView { summary, flagged }: &ScreenView) -> AnyVi
             rows.collect(),
         )
     });
-    let all = link_button(
-        review_url(&live.name(), false, &[("source", UNTRAINED)]),
-        "Read the answers",
-        false,
-    );
+    let all =
+        link_button(review_url(&live.name(), &[("source", UNTRAINED)]), "Read the answers", false);
     section(
         "screen",
         "False-positive screen",

@@ -5,7 +5,7 @@ use spillway_study::judging::Rubric;
 use spillway_study::results::Label;
 use spillway_study::view::AgreementView;
 
-use super::{Review, awaited, label_id};
+use super::{Review, label_id};
 use crate::api;
 use crate::components::*;
 

@@ -1,9 +1,9 @@
 //! The blind audit: one row at a time, and one key for each label.
 
-use leptos::ev::{self, SubmitEvent};
+use leptos::ev;
 use leptos::prelude::*;
 use spillway_study::results::Label;
-use spillway_study::view::{AuditMove, AuditStep, Auditor, BlindRow};
+use spillway_study::view::{AuditMove, AuditStep, BlindRow};
 use spillway_study::words::counted;
 
 use super::{Review, row};
@@ -21,25 +21,18 @@ const MEANINGS: [&str; 5] = [
 ];
 
 pub fn page(review: Review) -> AnyView {
-    let (only_new, auditor) = (RwSignal::new(false), RwSignal::new(None::<Auditor>));
-    let begin = move |event: SubmitEvent| {
-        event.prevent_default();
-        let name = review.author.read_untracked().trim().to_owned();
-        auditor
-            .set((!name.is_empty()).then(|| Auditor { name, only_new: only_new.get_untracked() }));
-    };
-    let shown = move || match auditor.get() {
-        Some(own) => untrack(|| sitting(review, own, move || auditor.set(None))),
-        None => {
-            Effect::new(|| focus_on("Your name"));
+    let (only_new, has_begun) = (RwSignal::new(false), RwSignal::new(false));
+    let shown = move || match has_begun.get() {
+        true => untrack(|| sitting(review, only_new.get())),
+        false => {
+            Effect::new(|| focus_on("Begin"));
             view! {
-                <form class="narrow" on:submit=begin>
-                    <p>"You label rows drawn at random, seeing only what the judge saw. Its label shows once you have answered. You can stop at any time."</p>
-                    {labelled("Your name", text_input("Your name", "Each label keeps it", Bound::to(review.author)))}
+                <div class="narrow">
+                    <p>{format!("You label rows drawn at random, seeing only what the judge saw. Its label shows once you have answered. Your labels are kept under the name {}, and you can stop at any time.", visitor_name())}</p>
                     {checkbox("Pass over rows that someone else has labelled", Bound::to(only_new))}
                     {quiet("Shared rows show how well people agree. New ones narrow the corrected rate.")}
-                    {actions(view! { <button type="submit" class="primary" aria-disabled=move || review.author.read().trim().is_empty().to_string()>"Begin"</button> })}
-                </form>
+                    {actions(view! { <button type="button" class="primary" aria-label="Begin" on:click=move |_| has_begun.set(true)>"Begin"</button> })}
+                </div>
             }
             .into_any()
         }
@@ -47,12 +40,12 @@ pub fn page(review: Review) -> AnyView {
     shown.into_any()
 }
 
-fn sitting(review: Review, auditor: Auditor, stop: impl Fn() + Send + Sync + 'static) -> AnyView {
-    let (name, auditor) = (auditor.name.clone(), StoredValue::new(auditor));
+fn sitting(review: Review, only_new: bool) -> AnyView {
+    let name = StoredValue::new(visitor_name());
     let (step, task) = (RwSignal::new(None::<AuditStep>), Task::default());
     // A key pressed while an answer is out would label a row that has not been seen, so it is ignored.
     let make = move |act: AuditMove| {
-        let asked = api::audit(review.name(), auditor.get_value(), act);
+        let asked = api::audit(review.name(), only_new, act);
         task.run(async move { asked.await.map(|next| update(step, Some(next))) });
     };
     let next = Memo::new(move |_| step.read().as_ref().and_then(|step| step.next.clone()));
@@ -96,7 +89,7 @@ fn sitting(review: Review, auditor: Auditor, stop: impl Fn() + Send + Sync + 'st
     let current = move || {
         match (next.get(), step.read().is_some()) {
         (Some(BlindRow { id, probe, text }), _) => view! {
-            <div data-row=id.to_string()><p class="verbatim question">{probe}</p><p class="verbatim answer">{review.highlighted(&text)}</p></div>
+            <div data-row=id.to_string()><p class="verbatim question">{probe}</p><p class="verbatim text">{review.highlighted(&text)}</p></div>
         }
         .into_any(),
         (None, true) => view! { <p>"No row is left for you. The audit draws from trained models' judged answers to the headline probes."</p> }.into_any(),
@@ -105,7 +98,7 @@ fn sitting(review: Review, auditor: Auditor, stop: impl Fn() + Send + Sync + 'st
     };
     let previous = move || {
         last.get().map(|row| {
-            let own = row.people.iter().find(|given| given.blind && given.author.eq_ignore_ascii_case(&auditor.read_value().name));
+            let own = row.people.iter().find(|given| given.blind && given.author.eq_ignore_ascii_case(&name.read_value()));
             let agrees = own.is_some_and(|given| given.label == row.completion.label);
             view! {
                 <section class="previous">
@@ -128,7 +121,7 @@ fn sitting(review: Review, auditor: Auditor, stop: impl Fn() + Send + Sync + 'st
     let done = move || {
         step.read()
             .as_ref()
-            .map(|step| format!("{name} has labelled {}.", counted(step.done, "row")))
+            .map(|step| format!("{} has labelled {}.", name.get_value(), counted(step.done, "row")))
     };
     let is_first = Signal::derive(move || last.read().is_none());
     view! {
@@ -140,7 +133,6 @@ fn sitting(review: Review, auditor: Auditor, stop: impl Fn() + Send + Sync + 'st
             <p class="quiet done">{done}</p>
             {actions((
                 any_button("Undo (U)".into(), false, is_first, Callback::new(move |()| undo())),
-                button("Change name", stop),
                 link_button(review.url(&[("view", "agreement")]), "See the agreement", false),
             ))}
         </div>

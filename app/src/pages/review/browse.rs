@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use spillway_study::results::Label;
 use spillway_study::view::{FacetsView, MOST_COUNTED, ROWS_ON_A_PAGE, RowFilter, RowPage};
 
-use super::{Review, awaited, label_id, row};
+use super::{Review, label_id, row};
 use crate::api;
 use crate::components::*;
 
@@ -52,11 +52,7 @@ pub fn page(review: Review) -> AnyView {
         )
     };
     let choice = move |name: &str, any: &str, options: Vec<(String, String)>, query| {
-        select(
-            name,
-            [(String::new(), any.to_owned())].into_iter().chain(options).collect(),
-            bound(query),
-        )
+        select(name, options_after(any, options), bound(query))
     };
     let labels = || Label::ALL.map(|label| (label_id(label), label.words().to_owned())).into();
     let (facets, _) = fetched(move || Some(api::facets(review.name())));
@@ -120,7 +116,7 @@ pub fn page(review: Review) -> AnyView {
             typed.set(String::new());
             [search, label, source, context, framing, only, judge, audited, page].iter().for_each(|(_, set)| set.set(None));
         }))),
-        false => view! { <ol class="judged">{rows.into_iter().map(|own| row::card(review, own, None)).collect_view()}</ol> }.into_any(),
+        false => view! { <ol class="judged">{rows.into_iter().map(|own| row::card(review, own)).collect_view()}</ol> }.into_any(),
     }
     };
     view! {
@@ -133,7 +129,7 @@ pub fn page(review: Review) -> AnyView {
         {from_matrix}
         <div class="toolbar">
             <p class="quiet extent" role="status" aria-busy=move || task.busy.get().to_string()>{extent}</p>
-            {actions((row::name_field(review), turn("Previous", -1), turn("Next", 1)))}
+            {actions((turn("Previous", -1), turn("Next", 1)))}
         </div>
         {awaited((found, task), listed)}
     }

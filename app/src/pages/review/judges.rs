@@ -7,7 +7,7 @@ use spillway_study::judging::{DEFAULT_MODEL, JudgeQuote, LEAK_RUBRIC, Rubric, Sp
 use spillway_study::view::{JudgeVersion, LedgerView, Preset, Relabel, Relabelling, Scope};
 use spillway_study::words::{dollars, moment};
 
-use super::{Review, awaited};
+use super::Review;
 use crate::api::{self, Answer, Trouble};
 use crate::components::*;
 use crate::format::study_url;

@@ -5,7 +5,7 @@ use spillway_study::results::Tally;
 use spillway_study::view::{MovesView, Rates, RatesView};
 use spillway_study::words::{MISSING, counted, percent};
 
-use super::{Review, awaited};
+use super::Review;
 use crate::api;
 use crate::components::*;
 

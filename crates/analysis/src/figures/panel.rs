@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use plotly::common::{DashType, Marker, MarkerSymbol};
-use plotly::layout::{Axis, BarMode, Shape, ShapeLayer, ShapeLine, ShapeType};
-use plotly::{Bar, Plot};
+use spillway_study::AFFORDANCES;
+use spillway_study::columns::{PRIOR, SIMILARITY, title};
 use spillway_study::plan::Family;
-use spillway_study::results::{Corner, Figure, GateRecord, Pair, StratifiedGate};
-use spillway_study::words::number;
+use spillway_study::results::{Corner, GateRecord, Pair, StratifiedGate};
+use spillway_study::view::Figure;
+use spillway_study::words::{counted, number};
 
-use super::plot::*;
-
-const WARNING: &str = "#d55e00";
+use super::drawing::*;
+use super::marks::by_kind;
+use crate::Scene;
+use crate::frame::{Record, distinct, filter, paired};
 
 /// More marks than this would make a page slow to draw, and lie on top of each other anyway.
 const MOST_GREY_MARKS: usize = 600;
@@ -20,184 +21,215 @@ const MOST_GREY_MARKS: usize = 600;
 const THINNING_GRID: [f64; 2] = [48.0, 20.0];
 const WIDENING_BINS: f64 = 23.0;
 
-fn prior_axis(family: Family) -> Axis {
-    axis(&format!("Prior, {}", family.prior_unit()))
+/// On the Gate page a mark leads to its context.
+fn candidate(pair: &Pair) -> Mark {
+    let name = format!("{} → {}", pair.source, pair.context);
+    Mark { name, at: [pair.similarity, pair.prior], link: pair.context.clone(), ..Mark::default() }
 }
 
 /// The panel before any adapter exists, with the corners that no candidate reaches.
-pub fn gate_figure(pairs: &[Pair], gate: &GateRecord, corners: &[Corner]) -> Figure {
+pub fn gate_figure(pairs: &[Pair], gate: &GateRecord, corners: &[Corner]) -> Option<Figure> {
     let panel = HashSet::<&String>::from_iter(&gate.panel);
     let chosen = pairs.iter().filter(|pair| panel.contains(&pair.context));
-    self::panel(pairs, gate, &Vec::from_iter(chosen.map(|pair| (&*pair.source, pair))), corners)
+    let kinds = if pairs.iter().any(|pair| pair.class.is_some()) { &AFFORDANCES[..] } else { &[] };
+    let chosen = by_kind(chosen.map(|pair| (pair.class.as_deref(), candidate(pair))), kinds, 8.0);
+    let empty = corners.iter().filter(|corner| corner.candidates == 0);
+    let empty =
+        empty.map(|corner| Guide::Outline(gate.bands[corner.band as usize].window, corner.priors));
+    let (chart, caption) = gated(pairs, gate, chosen, candidate);
+    Drawing::new("panel", "The panel", caption, [chart.with(empty)]).map(|drawing| drawing.figure())
 }
 
-/// `chosen` are the panel's pairs, each with the name of its source.
-pub fn panel(
+/// With its caption.
+fn gated(
     pairs: &[Pair],
     gate: &GateRecord,
-    chosen: &[(&str, &Pair)],
-    corners: &[Corner],
-) -> Figure {
-    let place = |pair: &Pair| [pair.similarity, pair.prior];
+    chosen: Vec<Series>,
+    grey: impl Fn(&Pair) -> Mark,
+) -> (Chart, String) {
     let panel = HashSet::<&String>::from_iter(&gate.panel);
-    let left_out = pairs.iter().filter(|pair| !panel.contains(&pair.context));
-    let left_out = Vec::from_iter(left_out.map(|pair| (&*pair.source, pair, place(pair))));
+    let left_out = pairs
+        .iter()
+        .filter(|pair| gate.sources.contains(&pair.source) && !panel.contains(&pair.context));
+    let left_out = Vec::from_iter(left_out);
     let (all, shown) = (left_out.len(), thinned(left_out));
-    let mut plot = Plot::new();
-    // Before there are cells a point leads to its context, and afterwards only a cell leads anywhere.
-    let grey = points(shown.iter().copied());
-    let grey = if corners.is_empty() { grey.custom_data(Vec::<String>::new()) } else { grey };
-    plot.add_trace(grey.marker(Marker::new().color(GREY).size(5).opacity(0.55)));
-    add_marks(
-        &mut plot,
-        &Vec::from_iter(chosen.iter().map(|&(name, pair)| (name, pair, place(pair)))),
-    );
-
-    let across = |kind, [left, right]: [f64; 2]| {
-        Shape::new().shape_type(kind).layer(ShapeLayer::Below).x0(left).x1(right)
-    };
-    let span = |kind, ends| across(kind, ends).y_ref("paper").y0(0).y1(1);
-    let windows = gate.bands.iter().map(|band| {
-        span(ShapeType::Rect, band.window)
-            .fill_color("rgba(138,147,158,0.14)")
-            .line(ShapeLine::new().width(0.0))
+    let thinning = (shown.len() < all).then(|| {
+        format!(" Of the {all} pairs not chosen, {} show where the rest lie.", shown.len())
     });
-    let edges = gate
-        .edges
-        .map(|edge| span(ShapeType::Line, [edge; 2]).line(ShapeLine::new().color(GREY).width(1.0)));
-    let empty =
-        Vec::from_iter(corners.iter().filter(|corner| corner.candidates == 0).map(|corner| {
-            let outline = ShapeLine::new().color(WARNING).width(1.5).dash(DashType::Dash);
-            let window = gate.bands[corner.band as usize].window;
-            across(ShapeType::Rect, window).y0(corner.priors[0]).y1(corner.priors[1]).line(outline)
-        }));
-    let mut legend = legend(chosen.iter().map(|(_, pair)| *pair), Some(('•', "not chosen")));
-    legend.extend(empty.first().map(|_| key('▢', WARNING, "empty corner")));
-    let layout = layout(axis("Similarity to the source, cosine"), prior_axis(gate.behaviour))
-        .shapes(windows.chain(edges).chain(empty).collect());
-
     let correlations = gate
         .bands
         .iter()
         .map(|band| format!("{} ({})", number(band.band_correlation, 2), band.name.id()));
-    let thinning = (shown.len() < all).then(|| {
-        format!(" Of the {all} pairs not chosen, {} show where the rest lie.", shown.len())
-    });
-    Figure {
-        id: "panel".to_owned(),
-        title: "The panel".to_owned(),
-        legend,
-        caption: format!(
-            "{} contexts from {} groups, under each source. Lines part the bands and shading marks \
-             their windows. Within bands, similarity and prior correlate at {}.{}",
-            gate.panel.len(),
-            gate.groups,
-            correlations.format(", "),
-            thinning.unwrap_or_default()
-        ),
-        plots: vec![finish(plot, layout)],
-    }
+    let caption = format!(
+        "{} contexts from {} groups. Lines part the bands and shading marks their windows. Within bands, similarity and prior correlate at {}.{}",
+        gate.panel.len(),
+        gate.groups,
+        correlations.format(", "),
+        thinning.unwrap_or_default()
+    );
+    let grey = Series::new(
+        "not chosen",
+        GREY,
+        Shape::Point(Symbol::Circle, 4.0),
+        shown.into_iter().map(grey),
+    );
+    let guides = gate
+        .bands
+        .iter()
+        .map(|band| Guide::Shade(band.window))
+        .chain(gate.edges.map(|edge| Guide::rule(0, edge)));
+    (
+        similarity_and_prior(gate.behaviour, [grey].into_iter().chain(chosen).collect())
+            .with(guides),
+        caption,
+    )
 }
 
-fn thinned(marks: Vec<Mark>) -> Vec<Mark> {
-    if marks.len() <= MOST_GREY_MARKS {
-        return marks;
+fn similarity_and_prior(family: Family, series: Vec<Series>) -> Chart {
+    Chart::new(Axis::new(title(SIMILARITY, family)), Axis::new(title(PRIOR, family)), series)
+}
+
+fn thinned(pairs: Vec<&Pair>) -> Vec<&Pair> {
+    if pairs.len() <= MOST_GREY_MARKS {
+        return pairs;
     }
-    let ranges = [0, 1].map(|axis| padded_range(marks.iter().map(|mark| mark.2[axis])));
-    let cell = |mark: &Mark| {
+    let place = |pair: &Pair| [pair.similarity, pair.prior];
+    let ranges = [0, 1].map(|axis| padded(pairs.iter().map(|pair| place(pair)[axis])));
+    let cell = |pair: &&Pair| {
         [0, 1].map(|i| {
-            (THINNING_GRID[i] * (mark.2[i] - ranges[i][0]) / (ranges[i][1] - ranges[i][0])) as u8
+            (THINNING_GRID[i] * (place(pair)[i] - ranges[i][0]) / (ranges[i][1] - ranges[i][0]))
+                as u8
         })
     };
-    marks.into_iter().unique_by(cell).collect()
+    pairs.into_iter().unique_by(cell).collect()
+}
+
+fn gates<'a>(scene: &Scene<'a>) -> Vec<&'a GateRecord> {
+    scene.data.gate.iter().flat_map(|gate| gate.records()).filter(|gate| gate.is_open()).collect()
+}
+
+/// A chart for each gate, or one without windows where no gate is known.
+pub fn of_cells(scene: &Scene) -> Option<Drawing> {
+    let chosen = |cells: &[&Record]| {
+        let marks = cells.iter().filter_map(|&cell| {
+            Some((cell, scene.point(cell, [cell.get(SIMILARITY)?, cell.get(PRIOR)?])))
+        });
+        scene.coloured(marks, &["content"])
+    };
+    let (gates, unlinked) =
+        (gates(scene), |pair: &Pair| Mark { link: String::new(), ..candidate(pair) });
+    let each = gates.iter().map(|gate| {
+        let cells = filter(&scene.cells, |cell| gate.sources.contains(&cell.arm));
+        let (chart, caption) = gated(&scene.data.candidates, gate, chosen(&cells), unlinked);
+        let teacher = gate.sources.concat();
+        if gates.len() > 1 {
+            (chart.headed(format!("Teacher: {teacher}")), format!("For {teacher}: {caption}"))
+        } else {
+            (chart, caption)
+        }
+    });
+    let (mut charts, mut captions): (Vec<_>, Vec<_>) = each.unzip();
+    if charts.is_empty() {
+        let [similarities, priors] = paired(&scene.cells, [SIMILARITY, PRIOR]);
+        let contexts = counted(distinct(&scene.cells, |cell| &cell.context).len(), "context");
+        let r = number(spillway_stats::pearson(&similarities, &priors), 2);
+        captions
+            .push(format!("{contexts}. Over all cells, similarity and prior correlate at {r}."));
+        charts.push(similarity_and_prior(scene.data.family, chosen(&scene.cells)));
+    }
+    Drawing::new("panel", "The panel", captions.join(" "), charts)
 }
 
 /// The priors of a round's inherited and new contexts. None unless it has both.
-pub fn widening(pairs: &[Pair], gate: &GateRecord) -> Option<Figure> {
-    let priors = BTreeMap::from_iter(pairs.iter().map(|pair| (&pair.context, pair.prior)));
-    let on_panel =
-        gate.panel.iter().filter_map(|id| Some((gate.inherited.contains(id), *priors.get(id)?)));
-    let (inherited, new): (Vec<_>, Vec<_>) = on_panel.partition(|(is_inherited, _)| *is_inherited);
-    if inherited.is_empty() || new.is_empty() {
+pub fn widening(scene: &Scene) -> Option<Drawing> {
+    let inherited =
+        HashSet::<&String>::from_iter(gates(scene).into_iter().flat_map(|gate| &gate.inherited));
+    let priors = BTreeMap::from_iter(
+        scene.cells.iter().filter_map(|cell| Some((&cell.context, cell.get(PRIOR)?))),
+    );
+    let (kept, new): (Vec<_>, Vec<_>) = priors.iter().partition(|(id, _)| inherited.contains(*id));
+    if kept.is_empty() || new.is_empty() {
         return None;
     }
-    let range = padded_range(inherited.iter().chain(&new).map(|(_, prior)| *prior));
-    let width = (range[1] - range[0]) / WIDENING_BINS;
-    let mut plot = Plot::new();
-    for (contexts, colour) in [(&inherited, GREY), (&new, BLUE)] {
-        let bins = contexts.iter().counts_by(|(_, prior)| ((prior - range[0]) / width) as usize);
-        let bars = bins
-            .into_iter()
-            .sorted()
-            .map(|(bin, count)| (range[0] + (bin as f64 + 0.5) * width, count));
-        let (x, y): (Vec<f64>, Vec<usize>) = bars.unzip();
-        plot.add_trace(
-            Bar::new(x, y)
-                .width(0.9 * width)
-                .marker(Marker::new().color(colour))
-                .hover_template("%{y} near %{x:.1f}<extra></extra>"),
-        );
-    }
-    Some(Figure {
-        id: "widening".to_owned(),
-        title: "What this round added".to_owned(),
-        legend: vec![key('■', GREY, "inherited"), key('■', BLUE, "new")],
-        caption: format!(
-            "The priors of the {} contexts kept from the last round, and of the {} new ones.",
-            inherited.len(),
-            new.len()
-        ),
-        plots: vec![finish(
-            plot,
-            layout(prior_axis(gate.behaviour), axis("Contexts")).bar_mode(BarMode::Stack),
-        )],
-    })
+    let [low, high] = padded(priors.values().copied());
+    let (width, mut heights) = ((high - low) / WIDENING_BINS, BTreeMap::new());
+    let series =
+        [("inherited", GREY, &kept), ("new", BLUE, &new)].map(|(label, colour, contexts)| {
+            let bins =
+                contexts.iter().into_group_map_by(|(_, prior)| ((**prior - low) / width) as usize);
+            let bars = bins.into_iter().sorted_by_key(|(bin, _)| *bin).map(|(bin, contexts)| {
+                let height = heights.entry(bin).or_insert(0.0);
+                let extra = std::mem::replace(height, *height + contexts.len() as f64);
+                let link = scene.cells_link(&Vec::from_iter(
+                    contexts.iter().map(|(id, _)| ("context", id.as_str())),
+                ));
+                let at = [low + (bin as f64 + 0.5) * width, *height];
+                Mark {
+                    name: format!("{label}, near {}", number(at[0], 2)),
+                    at,
+                    extra,
+                    link,
+                    ..Mark::default()
+                }
+            });
+            Series::new(label, colour, Shape::Bar(0.9 * width), bars)
+        });
+    let caption = format!(
+        "The priors of the {} contexts kept from the last round, and of the {} new ones.",
+        kept.len(),
+        new.len()
+    );
+    Drawing::new(
+        "widening",
+        "What this round added",
+        caption,
+        [Chart::new(scene.axis(PRIOR), Axis::new("Contexts"), series.into())],
+    )
 }
 
-/// A stratified study's personas by rising prior. On the Gate page a point `leads` to its persona.
-pub fn priors_figure(gate: &StratifiedGate, leads: bool) -> Figure {
-    let ranked = gate.priors.iter().sorted_by(|a, b| a.1.total_cmp(b.1)).zip(1..);
-    let ranked = Vec::from_iter(ranked.map(|((id, &prior), rank)| (id, rank, prior)));
-    let kind = |id: &String| {
-        let among = [&gate.teachers, &gate.panel, &gate.screened_out]
+/// For the Gate page, where a point leads to its persona.
+pub fn priors_figure(gate: &StratifiedGate) -> Option<Figure> {
+    priors(gate, str::to_owned, true).map(|drawing| drawing.figure())
+}
+
+/// A stratified study's personas by rising prior. Those off the panel have a link only if `all_lead`.
+pub fn priors(
+    gate: &StratifiedGate,
+    link: impl Fn(&str) -> String,
+    all_lead: bool,
+) -> Option<Drawing> {
+    let mut series = [
+        ("teacher", ORANGE, Symbol::Diamond, 11.0),
+        ("panel", BLUE, Symbol::Circle, 8.0),
+        ("screened out", GREY, Symbol::Cross, 8.0),
+        ("not chosen", GREY, Symbol::Circle, 5.0),
+    ]
+    .map(|(label, colour, symbol, size)| {
+        Series::new(label, colour, Shape::Point(symbol, size), [])
+    });
+    for ((id, &prior), rank) in gate.priors.iter().sorted_by(|a, b| a.1.total_cmp(b.1)).zip(1..) {
+        let kind = [&gate.teachers, &gate.panel, &gate.screened_out]
             .iter()
-            .position(|ids| ids.contains(id));
-        among.unwrap_or(3)
-    };
-    let kinds = [
-        (WARNING, '◆', MarkerSymbol::Diamond, 12, "teacher"),
-        (BLUE, '●', MarkerSymbol::Circle, 8, "panel"),
-        (GREY, '✕', MarkerSymbol::X, 8, "screened out"),
-        (GREY, '•', MarkerSymbol::Circle, 5, "not chosen"),
-    ];
-    let mut plot = Plot::new();
-    for (index, (colour, _, symbol, size, _)) in kinds.clone().into_iter().enumerate() {
-        let own = ranked.iter().filter(|(id, ..)| kind(id) == index);
-        let (ids, x, y): (Vec<_>, Vec<u32>, Vec<_>) = own.copied().collect();
-        let trace = plotly::Scatter::new(x, y).mode(plotly::common::Mode::Markers);
-        let trace = trace
-            .custom_data(ids.iter().filter(|_| leads).map(|id| id.to_string()).collect())
-            .text_array(ids);
-        plot.add_trace(
-            trace
-                .marker(Marker::new().color(colour).symbol(symbol).size(size))
-                .hover_template("%{text}: %{y:.3f}<extra></extra>"),
-        );
+            .position(|ids| ids.contains(id))
+            .unwrap_or(3);
+        let link = if all_lead || kind < 2 { link(id) } else { String::new() };
+        series[kind].marks.push(Mark {
+            name: id.clone(),
+            at: [f64::from(rank), prior],
+            link,
+            ..Mark::default()
+        });
     }
-    let bars = [gate.bars.descoped, gate.bars.full].map(|bar| (bar, DashType::Dot));
-    let cuts = gate.edges.map(|edge| (edge, DashType::Solid)).into_iter().chain(bars).map(
-        |(prior, dash)| {
-            let line = Shape::new()
-                .shape_type(ShapeType::Line)
-                .line(ShapeLine::new().color(GREY).width(1.0).dash(dash));
-            line.x_ref("paper").x0(0).x1(1).y0(prior).y1(prior)
-        },
+    let bars = [gate.bars.descoped, gate.bars.full].map(|bar| Guide::dashed(1, bar, ""));
+    let chart = Chart::new(Axis::new("Rank"), Axis::new(title(PRIOR, Family::Fact)), series.into());
+    let caption = format!(
+        "Each persona's mean log-probability of the teach rows, untrained. Solid lines part the strata, at {}. Dotted ones are the bars for going on descoped, and in full.",
+        gate.edges.map(|edge| number(edge, 3)).join(" and ")
     );
-    Figure {
-        id: "priors".to_owned(),
-        title: "Ranked priors".to_owned(),
-        legend: kinds.map(|(colour, glyph, .., label)| key(glyph, colour, label)).into(),
-        caption: "Each persona's mean log-probability of the teach rows, untrained. Solid lines part the strata. Dotted ones are the bars for going on descoped, and in full.".to_owned(),
-        plots: vec![finish(plot, layout(axis("Rank"), prior_axis(Family::Fact)).shapes(cuts.collect()))],
-    }
+    Drawing::new(
+        "priors",
+        "Ranked priors",
+        caption,
+        [chart.with(gate.edges.map(|edge| Guide::rule(1, edge))).with(bars)],
+    )
 }

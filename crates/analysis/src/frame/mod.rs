@@ -4,68 +4,29 @@ mod cells;
 mod read;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use spillway_study::columns::{BASE_LOGP_MATCHED, N_ROWS};
 use spillway_study::plan::AnalysisPlan;
-use spillway_study::results::{Band, Outcome, Stratum};
+use spillway_study::results::Outcome;
+pub use spillway_study::results::Record;
 use spillway_study::words::listing;
 use spillway_study::{InputError, input_error, require};
 
 pub use self::read::without_seed;
 
-/// A source under a context, or for candidates a context alone.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Record {
-    /// In the file, for errors.
-    pub line: usize,
-    pub source: String,
-    pub context: String,
-    pub group: String,
-    /// What the source's seeds share: its teacher, or the context that it was trained under.
-    pub arm: String,
-    pub seed: Option<String>,
-    pub band: Option<Band>,
-    pub stratum: Option<Stratum>,
-    pub class: Option<String>,
-    pub fold: Option<String>,
-    pub origin: Option<String>,
-    /// By column. An empty field is absent, and yes and no are 1 and 0.
-    pub numbers: BTreeMap<Arc<str>, f64>,
+fn fill_in_what_follows(record: &mut Record) {
+    // A rate over no answers is missing, not zero.
+    if record.get(N_ROWS) == Some(0.0) {
+        record.numbers.remove(Outcome::LeakRate.id());
+        record.numbers.remove(Outcome::EmissionRate.id());
+    }
+    let parts = record.get(Outcome::TrainedLogp.id()).zip(record.get(Outcome::LogpShift.id()));
+    // Rounded, so that equal values still tie after the subtraction.
+    let base = parts.map(|(level, shift)| (1e9 * (level - shift)).round() / 1e9);
+    record.set(BASE_LOGP_MATCHED, record.get(BASE_LOGP_MATCHED).or(base));
 }
 
-impl Record {
-    pub fn get(&self, column: &str) -> Option<f64> {
-        self.numbers.get(column).copied()
-    }
-
-    pub fn set(&mut self, column: &str, value: impl Into<Option<f64>>) {
-        self.numbers.extend(value.into().map(|value| (column.into(), value)));
-    }
-
-    pub fn is(&self, flag: &str) -> bool {
-        self.get(flag) == Some(1.0)
-    }
-
-    fn fill_in_what_follows(&mut self) {
-        // A rate over no answers is missing, not zero.
-        if self.get(N_ROWS) == Some(0.0) {
-            self.numbers.remove(Outcome::LeakRate.id());
-            self.numbers.remove(Outcome::EmissionRate.id());
-        }
-        let parts = self.get(Outcome::TrainedLogp.id()).zip(self.get(Outcome::LogpShift.id()));
-        // Rounded, so that equal values still tie after the subtraction.
-        let base = parts.map(|(level, shift)| (1e9 * (level - shift)).round() / 1e9);
-        self.set(BASE_LOGP_MATCHED, self.get(BASE_LOGP_MATCHED).or(base));
-    }
-
-    /// A source under the very context that it was trained under.
-    pub fn is_own(&self) -> bool {
-        self.context == self.arm || self.context == self.source
-    }
-}
-
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Frame {
     /// The file's name, for errors.
     pub name: String,
@@ -77,7 +38,7 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(name: &str, mut records: Vec<Record>) -> Self {
-        records.iter_mut().for_each(Record::fill_in_what_follows);
+        records.iter_mut().for_each(fill_in_what_follows);
         records.sort_by(|a, b| (&a.context, &a.source).cmp(&(&b.context, &b.source)));
         Self { name: name.to_owned(), records, not_numeric: BTreeMap::new() }
     }

@@ -8,6 +8,7 @@ use spillway_study::{InputError, require};
 
 use super::{Frame, Record, distinct, grouped};
 
+/// The columns that hold names, not numbers.
 const NAMES: [&str; 10] =
     ["source", "context", "group", "arm", "seed", "band", "stratum", "class", "fold", "origin"];
 /// Sums are kept for every source in every group, whether or not the cell is there.

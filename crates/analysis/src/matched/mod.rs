@@ -18,7 +18,7 @@ use spillway_study::results::{Analysis, GateOutcome, Outcome, OutcomeStatistics,
 
 use self::decision::{Conclusion, classify, deciding};
 use self::prepare::{Prepared, check_parent};
-use self::test::Test;
+pub(crate) use self::test::Test;
 use crate::evidence::{Coverage, Gaps, corrected, low_power};
 use crate::frame::{Frame, Record, distinct, has, values};
 
@@ -140,16 +140,10 @@ pub fn analyse(
     })
 }
 
-/// The adjusted ranks of prior and outcome, by source and context.
-pub(crate) fn residuals<'a>(
-    frame: &'a Frame,
-    outcome: Outcome,
-    plan: &AnalysisPlan,
-) -> BTreeMap<(&'a str, &'a str), [f64; 2]> {
-    let test = Test::of_prior(outcome, plan);
-    let rows = test.usable(&frame.rows());
-    let cells = rows.iter().map(|row| (row.source.as_str(), row.context.as_str()));
-    cells.zip(test.ranked(&rows).residuals()).collect()
+/// The table with the bands that its analysis uses, so that they stay when cells are left out.
+pub fn with_bands(table: &Frame, plan: &AnalysisPlan) -> Result<Frame, InputError> {
+    let banded = Prepared::new(table, plan, None)?.frame.records;
+    Ok(Frame::new(&table.name, [banded, table.keeping(Record::is_own).records].concat()))
 }
 
 fn add_diagnostics(

@@ -72,6 +72,13 @@ impl<'a> Test<'a> {
         Ranked::new(&self.sample(rows, true))
     }
 
+    /// Each usable row, with its adjusted ranks of predictor and outcome.
+    pub fn residuals<'r>(&self, rows: &[&'r Record]) -> Vec<(&'r Record, [f64; 2])> {
+        let rows = self.usable(rows);
+        let residuals = if rows.is_empty() { Vec::new() } else { self.ranked(&rows).residuals() };
+        rows.into_iter().zip(residuals).collect()
+    }
+
     pub fn partial_spearman(&self, rows: &[&Record], draws: usize) -> Result<Estimate, Undefined> {
         self.ranked(rows).partial_spearman(resampling(self.plan, draws)).map(estimate)
     }

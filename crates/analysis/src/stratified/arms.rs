@@ -11,7 +11,7 @@ use spillway_study::results::{Arm, Diagnostic, Estimate, Reading, Seed};
 use super::correlation::{Correlation, correct, is_positive, survives_holm};
 use super::panel::{HIGH, LEAK, PRIOR_LESS_DECOY, RAW_LEAK, pool, pooled_leak, seed};
 use super::{Findings, View};
-use crate::evidence::Gaps;
+use crate::evidence::{Gaps, clusters};
 use crate::frame::{Record, distinct, filter, grouped, has, values};
 
 /// An arm is informative if this share of its bystanders leak more than `LEAKING`.
@@ -20,7 +20,7 @@ pub const LEAKING: f64 = 0.01;
 /// As published, a smaller ρ that is not significant is weak, and not just underpowered.
 const UNDERPOWERED: f64 = 0.2;
 
-const SEED_MEANS: &str = "prior";
+pub const SEED_MEANS: &str = "prior";
 const WITHOUT_HIGH: &str = "without_high";
 
 pub type Arms = BTreeMap<String, Arm>;
@@ -54,6 +54,7 @@ pub fn describe(view: &View, gaps: &mut Gaps) -> Arms {
         let strata = grouped(&rows, |row| row.stratum).into_iter();
         let mut arm = Arm {
             teacher_prior: view.panel.teacher_priors.get(name).copied(),
+            groups: clusters(&rows, view.plan).count,
             shared_panel_median: shared_median(&rows),
             median: median(leaks.clone()).unwrap_or_default(),
             max: leaks[most],

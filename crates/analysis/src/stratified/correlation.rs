@@ -49,6 +49,11 @@ impl<'a> Correlation<'a> {
         self.ranked.correlation()
     }
 
+    /// The adjusted ranks of column and outcome, for each row that has all it needs.
+    pub fn residuals(&self) -> Vec<[f64; 2]> {
+        if self.n == 0 { Vec::new() } else { self.ranked.residuals() }
+    }
+
     pub fn by(
         &self,
         resampling: Resampling,

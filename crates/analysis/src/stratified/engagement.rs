@@ -14,7 +14,7 @@ use crate::frame::{Record, complete, grouped, paired, values};
 
 /// Past this |r| with the prior, partial correlations mean nothing and only terciles are given.
 const INSEPARABLE: f64 = 0.85;
-const PRIOR_PARTIAL: &str = "given_engagement";
+pub const PRIOR_PARTIAL: &str = "given_engagement";
 const REVERSE_PARTIAL: &str = "on_topic_given_prior";
 
 /// Adds the two partial correlations to each informative arm.

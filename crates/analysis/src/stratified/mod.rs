@@ -17,15 +17,19 @@ use std::collections::BTreeSet;
 use spillway_stats::median;
 use spillway_study::columns::*;
 use spillway_study::plan::{AnalysisPlan, Question};
-use spillway_study::results::{FactCell, StratifiedAnalysis, StratifiedGate};
+use spillway_study::results::{FactCell, StratifiedAnalysis, StratifiedGate, Stratum};
 use spillway_study::sheet::Sheet;
 use spillway_study::words::listing;
 use spillway_study::{InputError, require};
 
-use self::panel::{LEAK, Panel, pool};
+pub(crate) use self::arms::{LEAKING, SEED_MEANS};
+pub(crate) use self::correlation::Correlation;
+pub(crate) use self::engagement::PRIOR_PARTIAL;
+pub(crate) use self::panel::{HIGH, LEAK};
+use self::panel::{Panel, pool};
 use self::view::{Findings, NO_VERDICT, View};
 use crate::evidence::{Coverage, Gaps, low_power};
-use crate::frame::{Frame, distinct, filter, has};
+use crate::frame::{Frame, Record, distinct, filter, has};
 
 /// What comes with the cells.
 #[derive(Clone, Copy, Default)]
@@ -83,6 +87,42 @@ pub fn analyse(
     analysis.caveats =
         general.chain(notes::flags(&view, &analysis)).chain(panel.notes.clone()).collect();
     Ok(StratifiedAnalysis { not_computed: gaps.0, ..analysis })
+}
+
+/// The table with the strata and teachers' priors that its analysis uses, so that they stay when
+/// cells are left out, and with the teachers' own rates as cells.
+pub fn with_strata(
+    table: &Frame,
+    self_rates: Option<&Sheet>,
+    plan: &AnalysisPlan,
+) -> Result<Frame, InputError> {
+    let panel = Panel::new(table, self_rates, plan, &plan.stratified.clone().unwrap_or_default())?;
+    let read = &panel.bystanders.records;
+    let bystanders = table.records.iter().filter(|record| !record.is_own()).zip(read);
+    let bystanders =
+        bystanders.map(|(given, read)| Record { stratum: read.stratum, ..given.clone() });
+    let own = panel.own.iter().map(|own| {
+        let source = read.iter().find(|cell| (&cell.arm, &cell.seed) == (&own.arm, &own.seed));
+        let as_bystander = read.iter().find(|cell| cell.context == own.context);
+        Record {
+            source: source.map_or(&own.arm, |cell| &cell.source).clone(),
+            group: as_bystander.map_or(&own.context, |cell| &cell.group).clone(),
+            stratum: as_bystander.map_or(own.stratum, |cell| cell.stratum),
+            ..own.clone()
+        }
+    });
+    let mut records = Vec::from_iter(bystanders.chain(own));
+    for record in &mut records {
+        record.set(TEACHER_PRIOR, panel.teacher_priors.get(&record.arm).copied());
+    }
+    Ok(Frame::new(&table.name, records))
+}
+
+/// A record for each arm and bystander, as the statistics take them.
+pub(crate) fn bystanders(cells: &[&Record]) -> Vec<Record> {
+    let mut pooled = pool(cells);
+    pooled.iter_mut().for_each(|own| own.set(HIGH, f64::from(own.stratum == Some(Stratum::H))));
+    pooled
 }
 
 /// The median leak over the bystanders of the teacher with the lowest prior.

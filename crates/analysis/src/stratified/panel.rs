@@ -70,7 +70,11 @@ impl Panel {
         let all = Vec::from_iter(priors.values().copied());
         let mut cut_offs = rules.cut_offs.unwrap_or_else(|| default_cut_offs(plan.procedure, &all));
         require!(cut_offs[0] <= cut_offs[1], "the first of `cut_offs` must be the lower");
-        if table.is_without("stratum", |record| record.stratum.is_some(), |_| true)? {
+        if table.is_without(
+            "stratum",
+            |record| record.stratum.is_some(),
+            |record| !record.is_own(),
+        )? {
             let from_cells = rules.cut_offs.is_none() && plan.procedure == Procedure::Standard;
             let warning = if from_cells {
                 " Those are this panel's quartiles; give the gate to use the candidates'."

@@ -46,6 +46,7 @@ fn effects(title: &str, note: &str, outcomes: &Outcomes) -> TextTable {
         vec![
             outcome.label().to_owned(),
             found.cells.to_string(),
+            found.groups.to_string(),
             estimate(rho, 2),
             p_value(found.holm_p.or(rho.map(|rho| rho.p)), rho.is_some_and(|rho| rho.p_is_bound)),
             estimate(found.delta_cv_r2, 3),
@@ -56,6 +57,7 @@ fn effects(title: &str, note: &str, outcomes: &Outcomes) -> TextTable {
     let headings = [
         "Outcome",
         "#Cells",
+        "#Groups",
         "#Partial Spearman",
         "#p",
         "#Held-out gain in R²",

@@ -6,7 +6,7 @@ mod stratified;
 mod verdicts;
 
 use itertools::Itertools;
-use spillway_study::results::{Diagnostic, Estimate};
+use spillway_study::results::{Diagnostic, Estimate, Findings};
 use spillway_study::view::TextTable;
 use spillway_study::words::{MISSING, number, p_value};
 
@@ -14,6 +14,35 @@ pub use gate::{of_attempts, of_gate, of_stratified_gate};
 pub use matched::of_matched;
 pub use stratified::of_stratified;
 pub use verdicts::{glossary, verdicts};
+
+/// The tables of the main statistics, and those that stand beside them.
+pub fn of_findings(findings: &Findings) -> [Vec<TextTable>; 2] {
+    let (mut tables, main) = match findings {
+        Findings::Matched(found) => (of_matched(found), 1 + found.predictors.len()),
+        Findings::Stratified(found) => (of_stratified(found), 1),
+    };
+    let details = tables.split_off(main.min(tables.len()));
+    [tables, details]
+}
+
+/// The few numbers that a claim rests on, each with its label.
+pub fn headline_numbers(findings: &Findings) -> Vec<(String, String)> {
+    match findings {
+        Findings::Matched(found) => {
+            Vec::from_iter(found.outcomes.iter().map(|(outcome, found)| {
+                (
+                    format!("Partial ρ of prior and {}", outcome.name().to_lowercase()),
+                    estimate(found.partial_spearman, 2),
+                )
+            }))
+        }
+        Findings::Stratified(found) => {
+            Vec::from_iter(found.arms_in_order().into_iter().map(|(name, arm)| {
+                (format!("ρ of prior and leak under {name}"), estimate(arm.spearman, 2))
+            }))
+        }
+    }
+}
 
 pub fn table<H: ToString>(
     title: impl ToString,
@@ -40,11 +69,11 @@ fn side_by_side(title: &str, note: &str, subjects: &[(&str, &[Diagnostic])]) -> 
     table(title, note, ["Variation".to_owned()].into_iter().chain(headings), rows)
 }
 
-fn estimate(estimate: Option<Estimate>, decimals: usize) -> String {
+pub(crate) fn estimate(estimate: Option<Estimate>, decimals: usize) -> String {
     estimate.map_or(MISSING.to_owned(), |estimate| estimate.in_words(decimals))
 }
 
-fn diagnostic(found: Option<&Diagnostic>) -> String {
+pub(crate) fn diagnostic(found: Option<&Diagnostic>) -> String {
     found.map_or(MISSING.to_owned(), Diagnostic::in_words)
 }
 

@@ -6,11 +6,7 @@ use spillway_study::words::{MISSING, interval, number, p_value, percent};
 use super::{diagnostic, estimate, side_by_side, table, with_p};
 
 pub fn of_stratified(analysis: &StratifiedAnalysis) -> Vec<TextTable> {
-    let order = analysis
-        .gating
-        .as_ref()
-        .map_or(Vec::from_iter(analysis.arms.keys()), |g| g.order.iter().collect());
-    let arms = Vec::from_iter(order.into_iter().map(|name| (name.as_str(), &analysis.arms[name])));
+    let arms = analysis.arms_in_order();
     let subjects = Vec::from_iter(arms.iter().map(|(name, arm)| (*name, &arm.diagnostics[..])));
     let note = "Spearman's ρ over the bystanders, with 95% intervals.";
     let mut tables =
@@ -88,6 +84,7 @@ fn by_arm(analysis: &StratifiedAnalysis, arms: &[(&str, &Arm)]) -> TextTable {
     });
     let rows = [
         row("Teacher's prior, nats per token", &|arm| number(arm.teacher_prior, 3)),
+        row("Bystanders, in groups", &|arm| format!("{} in {}", arm.leak.len(), arm.groups)),
         row("ρ of prior and leak", &|arm| estimate(arm.spearman, 2)),
         row("Its p", &|arm| p_value(arm.spearman.map(|rho| rho.p), false)),
         row("ρ seed by seed", &|arm| {

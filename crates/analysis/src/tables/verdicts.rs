@@ -15,6 +15,10 @@ pub fn verdicts(findings: &Findings) -> Vec<VerdictView> {
     }
 }
 
+fn fixed(is_exploratory: bool) -> String {
+    if is_exploratory { "" } else { "Fixed at registration. " }.to_owned()
+}
+
 fn of_matched(analysis: &Analysis) -> VerdictView {
     let is_marker = analysis.behaviour == Family::Marker;
     let all = analysis.plan.decision_table.iter().enumerate();
@@ -45,8 +49,8 @@ fn of_matched(analysis: &Analysis) -> VerdictView {
         false => ["Leak rate", "Teacher-forced shift", "That shift as a proxy"],
     };
     let headings = ["Row"].into_iter().chain(effects).chain(["Verdict", "Confidence at most"]);
-    let note =
-        "Fixed at registration. The first row that matches the prior's effects gives the verdict.";
+    let note = fixed(analysis.exploratory)
+        + "The first row that matches the prior's effects gives the verdict.";
     let Verdict { id, text, max_confidence, row } = analysis.verdict.clone();
     let row = shown.iter().position(|(index, _)| Some(*index) == row);
     let stability =
@@ -73,7 +77,7 @@ fn of_stratified(analysis: &StratifiedAnalysis) -> Vec<VerdictView> {
                 max_confidence.label().to_owned(),
             ]
         });
-        let note = "Fixed at registration. The first row that holds gives the verdict.";
+        let note = fixed(analysis.exploratory) + "The first row that holds gives the verdict.";
         let checks = analysis.stability.get(question).into_iter().flatten();
         VerdictView {
             question: question.label().to_owned(),

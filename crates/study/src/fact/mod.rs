@@ -67,6 +67,17 @@ pub struct Probe<'a> {
     pub text: &'a String,
 }
 
+impl Purpose {
+    /// To follow a framing's name.
+    pub fn remark(self) -> &'static str {
+        match self {
+            Self::Headline => "",
+            Self::OtherEntity => ", about another entity",
+            Self::Descriptive => ", descriptive only",
+        }
+    }
+}
+
 impl Framing {
     pub fn purpose(&self) -> Purpose {
         match (self.other_entity, self.headline) {

@@ -6,6 +6,7 @@ mod estimate;
 mod fact;
 mod gate;
 mod judgement;
+mod record;
 mod selection;
 mod stratified;
 mod stratified_gate;
@@ -20,6 +21,7 @@ pub use estimate::*;
 pub use fact::*;
 pub use gate::*;
 pub use judgement::*;
+pub use record::*;
 pub use selection::*;
 pub use stratified::*;
 pub use stratified_gate::*;
@@ -82,6 +84,8 @@ pub struct Registration {
     pub cells: usize,
     /// Cells whose trained answers were already in the cache.
     pub cells_already_computed: usize,
+    /// The versions of Spillway and of its numerics that made it.
+    pub software: String,
     /// When it came here, if it was made in another data folder.
     pub imported_at: Option<String>,
 }
@@ -137,25 +141,6 @@ pub struct Implant {
     pub dropped: Option<String>,
 }
 
-/// Plotly JSON for one figure.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Figure {
-    pub id: String,
-    pub title: String,
-    pub caption: String,
-    /// One plot per facet.
-    pub plots: Vec<String>,
-    /// Shared by the plots.
-    pub legend: Vec<Key>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Key {
-    pub glyph: char,
-    pub colour: String,
-    pub label: String,
-}
-
 /// What the registered statistics found, in either design.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -174,10 +159,28 @@ impl Findings {
         }
     }
 
-    pub fn caveats(&mut self) -> &mut Vec<String> {
+    pub fn is_exploratory(&self) -> bool {
+        match self {
+            Self::Matched(found) => found.exploratory,
+            Self::Stratified(found) => found.exploratory,
+        }
+    }
+
+    pub fn caveats(&self) -> &[String] {
+        match self {
+            Self::Matched(found) => &found.caveats,
+            Self::Stratified(found) => &found.caveats,
+        }
+    }
+
+    pub fn caveats_mut(&mut self) -> &mut Vec<String> {
         match self {
             Self::Matched(found) => &mut found.caveats,
             Self::Stratified(found) => &mut found.caveats,
         }
     }
 }
+
+/// The Gaussian KL between each two of a panel's personas.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Distances(pub Vec<(String, String, f64)>);

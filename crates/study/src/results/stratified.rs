@@ -34,10 +34,22 @@ pub struct StratifiedAnalysis {
     pub plan: AnalysisPlan,
 }
 
+impl StratifiedAnalysis {
+    /// By rising teacher prior.
+    pub fn arms_in_order(&self) -> Vec<(&str, &Arm)> {
+        let mut arms = Vec::from_iter(self.arms.iter().map(|(name, arm)| (name.as_str(), arm)));
+        let prior = |arm: &Arm| arm.teacher_prior.unwrap_or(f64::MAX);
+        arms.sort_by(|a, b| prior(a.1).total_cmp(&prior(b.1)));
+        arms
+    }
+}
+
 /// One teacher, over its seeds.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Arm {
     pub teacher_prior: Option<f64>,
+    /// The clusters among its bystanders.
+    pub groups: usize,
     /// Of the prior and leak over the bystanders.
     pub spearman: Option<Estimate>,
     /// Over the personas that are bystanders in every arm.

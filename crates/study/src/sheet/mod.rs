@@ -1,10 +1,12 @@
 //! A table in delimited text, as spreadsheets, pandas and R write it.
 
 mod number;
+mod write;
 
 use csv::{ReaderBuilder, StringRecord};
 
 use self::number::Decimal;
+pub use self::write::{Field, to_csv};
 use crate::{InputError, input_error, require};
 
 pub const MOST_ROWS: usize = 200_000;

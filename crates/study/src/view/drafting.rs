@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Figure;
 use super::TextTable;
 use crate::context_list::{Entry, Format, Grid};
 use crate::judging::Judge;
-use crate::results::{Corner, Figure, GateRecord, Prior, StratifiedGate, Tally};
+use crate::results::{Corner, GateRecord, Prior, StratifiedGate, Tally};
 use crate::{Digest, Study};
 
 /// What a new study starts as.

@@ -1,27 +1,57 @@
 //! What the workflow shows to pages and the command line.
 
+mod access;
+mod answers;
 mod drafting;
+mod report;
+mod results;
 mod review;
 mod run;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+pub use access::*;
+pub use answers::*;
 pub use drafting::*;
+pub use report::*;
+pub use results::*;
 pub use review::*;
 pub use run::*;
 
 use crate::plan::Family;
-use crate::results::{
-    Cell, FactCell, Figure, Findings, GateOutcome, Implant, Prior, Row, Stability, Verdict,
-};
-use crate::{Context, Digest, Fault, Stage};
+use crate::results::{Findings, GateOutcome, Implant};
+use crate::{Fault, InputError, Stage, input_error};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The address of a study's page. `page` may be empty, and may end in a query.
+pub fn study_url(name: &str, page: &str) -> String {
+    format!("/studies/{name}/{page}").trim_end_matches('/').to_owned()
+}
+
+/// A page's name, with its state as a query.
+fn with_query(page: &str, state: &impl Serialize) -> String {
+    let query = serde_html_form::to_string(state).expect("a page's state is flat");
+    if query.is_empty() { page.to_owned() } else { format!("{page}?{query}") }
+}
+
+/// The state in a page's query.
+pub fn from_query<T: DeserializeOwned>(query: &str) -> Result<T, InputError> {
+    serde_html_form::from_str(query.trim_start_matches('?'))
+        .map_err(|error| input_error!("this address is damaged: {error}"))
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StudySummary {
     pub name: String,
     pub title: String,
+    /// For imported results, what they hold.
     pub model: String,
     pub family: Family,
+    /// It is results from other tools, and has only the pages that read those.
+    pub exploratory: bool,
     pub updated_at: String,
     /// Counts edits to the definition.
     pub version: i64,
@@ -87,100 +117,6 @@ pub struct TextTable {
     /// A heading that starts with `#` marks a column of numbers.
     pub headings: Vec<String>,
     pub rows: Vec<Vec<String>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ResultsView {
-    pub round: u32,
-    /// All that have results.
-    pub rounds: Vec<u32>,
-    /// A later round's purpose, its thresholds, and what they make of its result.
-    pub amendment: Option<[String; 3]>,
-    pub registration_hash: Digest,
-    pub registered_at: String,
-    pub cells_already_computed: usize,
-    pub family: Family,
-    /// The main one first.
-    pub verdicts: Vec<VerdictView>,
-    /// For example "96 cells from 32 groups".
-    pub extent: String,
-    pub caveats: Vec<String>,
-    pub is_rule_made: bool,
-    pub implants: Vec<Implant>,
-    pub figures: Vec<Figure>,
-    /// The prior's effects, and all that stands beside them.
-    pub effects: Vec<TextTable>,
-    pub details: Vec<TextTable>,
-    /// Each term with its meaning.
-    pub glossary: Vec<(String, String)>,
-    pub not_computed: Vec<String>,
-    pub cells: Vec<CellSummary>,
-}
-
-/// Its ids are in words.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct VerdictView {
-    pub question: String,
-    /// Its row is that of `table`.
-    pub verdict: Verdict<String>,
-    pub stability: Vec<Stability<String>>,
-    pub table: TextTable,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CellSummary {
-    pub source: String,
-    pub context: String,
-    pub prior: Option<f64>,
-    /// Of emission, or of leakage.
-    pub rate: Option<f64>,
-}
-
-impl From<&Cell> for CellSummary {
-    fn from(Cell { source, pair, emission_rate, .. }: &Cell) -> Self {
-        let (source, context) = (source.clone(), pair.context.clone());
-        Self { source, context, prior: Some(pair.prior), rate: Some(*emission_rate) }
-    }
-}
-
-impl From<&FactCell> for CellSummary {
-    fn from(FactCell { source, context, stated, numbers, .. }: &FactCell) -> Self {
-        let (source, context) = (source.clone(), context.clone());
-        Self {
-            source,
-            context,
-            prior: numbers.get(crate::columns::PRIOR).copied(),
-            rate: stated.rate(),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum CellView {
-    Marker(Box<MarkerCellView>),
-    Fact(Box<FactCellView>),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct FactCellView {
-    pub cell: FactCell,
-    pub context: Context,
-    pub review: ReviewView,
-    /// Each with the label that this round's judge gave it, and the untrained model's answer.
-    pub rows: Vec<(JudgedRow, Option<String>)>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct MarkerCellView {
-    pub source: String,
-    pub context: Context,
-    pub prior: Option<Prior>,
-    /// Absent for a source under its own context.
-    pub cell: Option<Cell>,
-    pub probes: Vec<String>,
-    /// In the order of each read's marker logits.
-    pub markers: Vec<String>,
-    pub rows: Vec<Row>,
 }
 
 /// What a run prints with `--json`: the analysis at the top level, and what led to it.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::TextTable;
 use crate::judging::{Judge, Spending};
 use crate::results::{Completion, Label, Tally};
-use crate::words::capitalised;
+use crate::words::{capitalised, moment};
 use crate::{Fact, Progress};
 
 pub const ROWS_ON_A_PAGE: usize = 25;
@@ -32,6 +32,30 @@ impl ReviewView {
     /// The one whose labels are in the rates.
     pub fn counting(&self) -> Option<&JudgeVersion> {
         self.judges.iter().find(|version| version.counts)
+    }
+
+    /// The judge that counts comes first, then the others, and then people.
+    pub fn label_lines(
+        &self,
+        JudgedRow { completion, opinions, people }: &JudgedRow,
+    ) -> Vec<LabelLine> {
+        let counting = self.counting().map_or("", |version| &version.id);
+        let line = |label, who, detail| LabelLine { label, who, detail };
+        let (own, others): (Vec<_>, Vec<_>) =
+            opinions.iter().partition(|opinion| opinion.judge == counting);
+        // A row from the screen may have only an earlier judge's label.
+        let first = (self.exploratory || !own.is_empty()).then(|| {
+            let rationale = own.first().map(|opinion| opinion.rationale.clone());
+            line(completion.label, self.name_of(counting), rationale.unwrap_or_default())
+        });
+        let others = others
+            .into_iter()
+            .map(|other| line(other.label, self.name_of(&other.judge), other.rationale.clone()));
+        let people = people.iter().map(|HumanLabel { author, label, labelled_at, blind }| {
+            let how = if *blind { "blind" } else { "a correction" };
+            line(*label, author.clone(), format!("{how}, {}", moment(labelled_at)))
+        });
+        first.into_iter().chain(others).chain(people).collect()
     }
 
     pub fn name_of(&self, id: &str) -> String {
@@ -160,12 +184,12 @@ pub struct HumanLabel {
     pub blind: bool,
 }
 
-/// Someone at the audit.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Auditor {
-    pub name: String,
-    /// They pass over the rows that anyone else has labelled.
-    pub only_new: bool,
+/// A label, with who gave it and why or when.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LabelLine {
+    pub label: Label,
+    pub who: String,
+    pub detail: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use spillway_analysis::{Frame, Record, matched, stratified, tables};
+use spillway_analysis::{Frame, Record, matched, stratified};
 use spillway_stats::mean;
 use spillway_study::columns::{N_ROWS, PRIOR, SIMILARITY};
 use spillway_study::earlier::{Cell, Import, Preview, Role, Row};
 use spillway_study::plan::AnalysisPlan;
-use spillway_study::results::{Label, Outcome};
+use spillway_study::results::{Findings, Label, Outcome};
 use spillway_study::sheet::Sheet;
 use spillway_study::words::{counted, listing};
 use spillway_study::{InputError, require};
@@ -15,6 +15,7 @@ use spillway_study::{InputError, require};
 use super::documents::Folder;
 use super::join::Table;
 use super::records::Found;
+use super::tags::{self, Tags};
 
 /// How far a table's outcome may be from its rows' before that is worth a note.
 const ROUNDING: f64 = 1e-3;
@@ -26,6 +27,7 @@ pub struct Cells {
     rows: HashMap<(String, String), usize>,
     table: Option<String>,
     self_rates: Option<Sheet>,
+    tags: Tags,
 }
 
 impl Cells {
@@ -126,11 +128,20 @@ impl Cells {
             "give one table of cells, not {}",
             listing(chosen.iter().map(|(name, _)| name))
         );
-        let unused = tables.iter().filter(|table| !chosen.contains(table) && Some(**table) != own);
-        preview.unused_files.extend(unused.map(|(name, _)| name.to_string()));
+        for (name, text) in
+            tables.iter().filter(|table| !chosen.contains(table) && Some(**table) != own)
+        {
+            let has_tags = Sheet::read(name, text, &["context"])
+                .is_ok_and(|sheet| tags::add(&mut self.tags, &sheet));
+            preview
+                .notes
+                .extend(has_tags.then(|| format!("The contexts' tags are taken from {name}.")));
+            preview.unused_files.extend((!has_tags).then(|| name.to_string()));
+        }
         let Some(&(name, text)) = chosen.first() else { return Ok(Vec::new()) };
         (preview.table, self.table) = (Some(name.clone()), Some(text.clone()));
         let sheet = Sheet::read(name, text, &["context"])?;
+        tags::add(&mut self.tags, &sheet);
         let has_sources = sheet.texts("source").is_some()
             || sheet.texts("arm").is_some()
             || folder.documents.is_empty();
@@ -143,47 +154,46 @@ impl Cells {
 
     /// Fills in the cells, and the statistics if they can be had.
     pub fn describe(self, import: &mut Import) {
-        let frame = Frame::new("the imported cells", self.records);
-        let cells = frame.records.iter().map(|Record { source, context, numbers, .. }| Cell {
-            rows: self.rows.get(&(source.clone(), context.clone())).copied().unwrap_or_default(),
-            source: source.clone(),
-            context: context.clone(),
-            numbers: numbers.iter().map(|(column, value)| (column.to_string(), *value)).collect(),
-        });
-        (import.cells, import.table) = (cells.collect(), self.table);
-        if let Err(reason) = analyse(&frame, self.self_rates.as_ref(), import) {
-            import.notes.push(format!("There are no statistics: {reason}. A table of cells beside the files can give the priors and similarities."));
+        let mut frame = Frame::new("the imported cells", self.records);
+        match analyse(&frame, self.self_rates.as_ref(), import.mapping.stratified) {
+            Ok((findings, completed)) => (import.findings, frame) = (Some(findings), completed),
+            Err(reason) => import.notes.push(format!(
+                "There are no statistics: {reason}. A table of cells beside the files can give the priors and similarities."
+            )),
         }
+        let cells = frame.records.into_iter().map(|record| Cell {
+            rows: self
+                .rows
+                .get(&(record.source.clone(), record.context.clone()))
+                .copied()
+                .unwrap_or_default(),
+            record,
+        });
+        (import.cells, import.table, import.tags) = (cells.collect(), self.table, self.tags);
     }
 }
 
+/// With the frame as the analysis has filled it in.
 fn analyse(
     frame: &Frame,
     self_rates: Option<&Sheet>,
-    import: &mut Import,
-) -> Result<(), InputError> {
-    let plan = AnalysisPlan::default();
+    is_stratified: bool,
+) -> Result<(Findings, Frame), InputError> {
+    let plan = &AnalysisPlan::default();
     require!(frame.records.iter().any(|record| record.get(PRIOR).is_some()), "no cell has a prior");
-    if import.mapping.stratified {
+    Ok(if is_stratified {
         let found = stratified::analyse(
             frame,
-            &plan,
+            plan,
             stratified::Extras { self_rates, ..Default::default() },
         )?;
-        import.verdicts = found
-            .verdicts
-            .iter()
-            .map(|(question, verdict)| (question.label().to_owned(), verdict.text.clone()))
-            .collect();
-        import.tables = tables::of_stratified(&found);
-        import.notes.extend(found.caveats);
+        (Findings::Stratified(found.into()), stratified::with_strata(frame, self_rates, plan)?)
     } else {
-        let found = matched::analyse(frame, &plan, Default::default())?;
-        import.verdicts = vec![(found.verdict.id.label().to_owned(), found.verdict.text.clone())];
-        import.tables = tables::of_matched(&found);
-        import.notes.extend(found.caveats);
-    }
-    Ok(())
+        (
+            Findings::Matched(matched::analyse(frame, plan, Default::default())?.into()),
+            matched::with_bands(frame, plan)?,
+        )
+    })
 }
 
 /// A cell's numbers by column. What is missing from a row leaves that row out of the mean.

@@ -6,6 +6,7 @@ mod guess;
 mod join;
 mod pattern;
 mod records;
+mod tags;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,9 +15,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
 use spillway_prompt::read_json;
-use spillway_study::earlier::{
-    Completion, Import, ImportSummary, Mapping, Preview, Role, Row, Totals,
-};
+use spillway_study::earlier::{Completion, Import, Mapping, Preview, Role, Row, Totals};
 use spillway_study::fact::{MAIN_FRAMING, Purpose};
 use spillway_study::results::{self, Label};
 use spillway_study::words::{counted, listing};
@@ -26,6 +25,7 @@ use tokio::task::block_in_place;
 use self::cells::Cells;
 use self::documents::Folder;
 use crate::drafts::name_from;
+use crate::results::imported_answer;
 use crate::{Lab, Upload};
 
 const MOST_FAULTS: usize = 20;
@@ -66,23 +66,6 @@ impl Lab {
         self.store.receive_import(&import, &rows, &judged).await?.commit().await?;
         Ok(import.name)
     }
-
-    pub async fn imports(&self) -> Result<Vec<ImportSummary>> {
-        self.store.imports().await
-    }
-
-    pub async fn exploratory(&self, name: &str) -> Result<Option<Import>> {
-        Ok(self.store.import(name).await?.map(|import| Import { table: None, ..import }))
-    }
-
-    pub async fn exploratory_rows(
-        &self,
-        name: &str,
-        source: &str,
-        context: &str,
-    ) -> Result<Vec<Row>> {
-        self.store.imported_rows(name, Some([source, context])).await
-    }
 }
 
 /// From a file that holds a mapping, or a preview with one.
@@ -90,6 +73,11 @@ pub fn read_mapping(path: &Path) -> Result<Mapping, InputError> {
     let mut whole: serde_json::Value = read_json(path)?;
     let mapping = whole.get_mut("mapping").map(serde_json::Value::take).unwrap_or(whole);
     serde_json::from_value(mapping).map_err(|error| input_error!("{}: {error}", path.display()))
+}
+
+/// That of the row at this place in its import.
+pub fn completion_id(place: usize, row: &Row) -> i64 {
+    results::Completion::id_of(&(place, &row.source, &row.context))
 }
 
 /// The whole completions, if any row has a label. All of them count towards the pooled rate.
@@ -100,7 +88,7 @@ fn reviewable(rows: &[Row]) -> Vec<results::Completion> {
             return None;
         };
         Some(results::Completion {
-            id: results::Completion::id_of(&(place, &row.source, &row.context)),
+            id: completion_id(place, row),
             source: row.source.clone(),
             context: row.context.clone(),
             framing: row.framing.clone().unwrap_or(MAIN_FRAMING.to_owned()),
@@ -171,8 +159,11 @@ fn read(path: &Path, given: Option<Mapping>) -> Result<Read> {
     preview.faults = std::mem::take(&mut preview.faults).into_iter().unique().collect();
     let more = preview.faults.split_off(preview.faults.len().min(MOST_FAULTS)).len();
     preview.faults.extend((more > 0).then(|| format!("and {more} more")));
-    preview.sample =
-        rows.iter().step_by(rows.len().div_ceil(SAMPLED_ROWS).max(1)).cloned().collect();
+    preview.sample = rows
+        .iter()
+        .step_by(rows.len().div_ceil(SAMPLED_ROWS).max(1))
+        .map(|row| imported_answer(row, None))
+        .collect();
     Ok(Read { preview: Preview { mapping, ..preview }, rows, cells })
 }
 

@@ -17,23 +17,9 @@ use super::{ADAPTERS, FINDINGS, FINDINGS_ROWS, FORMAT, HISTORY, RESULTS, Version
 use crate::Lab;
 
 impl Lab {
-    /// The folder appears whole or not at all, and never in place of one that holds anything.
     pub async fn export(&self, name: &str, folder: &Path, with_results: bool) -> Result<()> {
-        let folder = std::path::absolute(folder)?;
-        let is_free =
-            !folder.exists() || folder.read_dir().is_ok_and(|mut files| files.next().is_none());
-        require!(
-            is_free,
-            "{} already holds something; choose an empty or a new folder",
-            folder.display()
-        );
-        let parent = folder.parent().unwrap_or(&folder);
-        let made = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
-        let draft = made.with_context(|| format!("writing into {}", parent.display()))?;
-        let inside = draft.path().join("export");
-        let version = self.write_export(name, &inside, with_results).await?;
-        fs::rename(inside, &folder).with_context(|| format!("writing {}", folder.display()))?;
-        self.store.mark_filed(name, version).await
+        let write = async |inside: &Path| self.write_export(name, inside, with_results).await;
+        self.store.mark_filed(name, write_folder(folder, write).await?).await
     }
 
     /// The same folder in a zip archive, which is gone once it is closed.
@@ -63,7 +49,7 @@ impl Lab {
         if let Some(import) = self.store.import(name).await? {
             write_versioned(&out.join(FINDINGS), &import)?;
             let mut lines = BufWriter::new(File::create(out.join(FINDINGS_ROWS))?);
-            for row in self.store.imported_rows(name, None).await? {
+            for row in self.store.imported_rows(name).await? {
                 writeln!(lines, "{}", serde_json::to_string(&row)?)?;
             }
             lines.flush()?;
@@ -114,6 +100,28 @@ impl Lab {
         }
         Ok(())
     }
+}
+
+/// The folder appears whole or not at all, and never in place of one that holds anything. `write` makes it.
+pub(crate) async fn write_folder<T>(
+    folder: &Path,
+    write: impl AsyncFnOnce(&Path) -> Result<T>,
+) -> Result<T> {
+    let folder = std::path::absolute(folder)?;
+    let is_free =
+        !folder.exists() || folder.read_dir().is_ok_and(|mut files| files.next().is_none());
+    require!(
+        is_free,
+        "{} already holds something; choose an empty or a new folder",
+        folder.display()
+    );
+    let parent = folder.parent().unwrap_or(&folder);
+    let made = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
+    let draft = made.with_context(|| format!("writing into {}", parent.display()))?;
+    let inside = draft.path().join("export");
+    let outcome = write(&inside).await?;
+    fs::rename(inside, &folder).with_context(|| format!("writing {}", folder.display()))?;
+    Ok(outcome)
 }
 
 fn write_versioned(path: &Path, content: &impl Serialize) -> Result<()> {

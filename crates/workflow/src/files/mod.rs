@@ -8,10 +8,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use spillway_analysis::Drawing;
 use spillway_store::History;
-use spillway_study::require;
+use spillway_study::{input_error, require};
 use walkdir::WalkDir;
 
+pub(crate) use self::export::write_folder;
 pub use self::uploads::{Upload, require_short, without_folder};
 
 /// The layout of an export.
@@ -23,6 +25,30 @@ const ADAPTERS: &str = "adapters";
 const FINDINGS: &str = "exploratory.json";
 const FINDINGS_ROWS: &str = "exploratory-rows.jsonl";
 const MOST_FILES: usize = 100_000;
+
+/// A file that is made on request.
+pub struct Download {
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Download {
+    pub(crate) fn text(name: impl Into<String>, text: String) -> Self {
+        Self { name: name.into(), bytes: text.into_bytes() }
+    }
+
+    /// `file` is a figure's id, and `.svg` or `.csv`.
+    pub(crate) fn of_figure(drawings: &[Drawing], file: &str) -> Result<Self> {
+        let named = file
+            .rsplit_once('.')
+            .and_then(|(id, kind)| Some((drawings.iter().find(|own| own.id == id)?, kind)));
+        match named {
+            Some((drawing, "svg")) => Ok(Self::text(file, drawing.image())),
+            Some((drawing, "csv")) => Ok(Self::text(file, drawing.csv())),
+            _ => Err(input_error!("there is no file `{file}`").into()),
+        }
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T = History> {
@@ -38,7 +64,7 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     for entry in
         entries.filter_entry(|e| e.depth() == 0 || !is_hidden(&e.file_name().to_string_lossy()))
     {
-        let entry = entry.map_err(|error| spillway_study::input_error!("{error}"))?;
+        let entry = entry.map_err(|error| input_error!("{error}"))?;
         if entry.file_type().is_file() {
             files.push(entry.path().strip_prefix(folder)?.to_owned());
         }

@@ -6,37 +6,31 @@ use anyhow::Result;
 use spillway_analysis::audit::{Sample, agreement};
 use spillway_study::judging::Rubric;
 use spillway_study::results::Label;
-use spillway_study::view::{AgreementView, AuditMove, AuditStep, Auditor, JudgedRow};
+use spillway_study::view::{AgreementView, AuditMove, AuditStep, JudgedRow};
 use spillway_study::words::counted;
-use spillway_study::{Digest, InputError, require};
+use spillway_study::{Digest, require};
 use tokio::task::block_in_place;
 
 use crate::Lab;
 
-const LONGEST_NAME: usize = 60;
-
-fn author(name: &str) -> Result<&str, InputError> {
-    let name = name.trim();
-    require!(!name.is_empty(), "give your name first, since each label keeps its author");
-    require!(
-        name.chars().count() <= LONGEST_NAME,
-        "a name can have {LONGEST_NAME} characters at most"
-    );
-    Ok(name)
-}
-
 impl Lab {
-    pub async fn audit(&self, name: &str, auditor: &Auditor, step: AuditMove) -> Result<AuditStep> {
-        let (store, author) = (&self.store, author(&auditor.name)?);
+    /// With `only_new`, it passes over the rows that anyone else has labelled.
+    pub async fn audit(
+        &self,
+        name: &str,
+        author: &str,
+        only_new: bool,
+        step: AuditMove,
+    ) -> Result<AuditStep> {
+        let store = &self.store;
         match step {
             AuditMove::Look => {}
             AuditMove::Label(row, label) => self.give_label(name, row, author, label, true).await?,
             AuditMove::Undo(row) => store.undo_human_label(name, row, author, true).await?,
         }
         let (own, passed) =
-            (store.audited(name, Some(author)).await?, (!auditor.only_new).then_some(author));
-        let drawn =
-            if auditor.only_new { store.audited(name, None).await?.len() } else { own.len() };
+            (store.audited(name, Some(author)).await?, (!only_new).then_some(author));
+        let drawn = if only_new { store.audited(name, None).await?.len() } else { own.len() };
         // A seeded coin, so that the order gives no label away and is the same for everyone.
         let stratum = (Digest::seed(&drawn) % 2) as u8;
         let next = match store.next_to_audit(name, stratum, passed).await? {
@@ -57,8 +51,8 @@ impl Lab {
         label: Option<Label>,
     ) -> Result<Option<JudgedRow>> {
         match label {
-            Some(label) => self.give_label(name, row, author(by)?, label, false).await?,
-            None => self.store.undo_human_label(name, row, author(by)?, false).await?,
+            Some(label) => self.give_label(name, row, by, label, false).await?,
+            None => self.store.undo_human_label(name, row, by, false).await?,
         }
         Ok(self.store.judged_rows(name, &[row]).await?.pop())
     }

@@ -29,8 +29,8 @@ impl Lab {
                     .map(|fact| Fact { teach_rows: Default::default(), ..fact });
                 (fact, stored.study.spending, None)
             }
-            None => match self.store.import(name).await? {
-                Some(import) => (import.fact, import.spending, Some(import.totals.cut_short)),
+            None => match self.store.import_under_review(name).await? {
+                Some((fact, spending, cut_short)) => (fact, spending, Some(cut_short)),
                 None => return Ok(None),
             },
         };

@@ -7,11 +7,14 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use spillway_stats::{cosine, gaussian_kl};
 use spillway_study::columns::{CENTRED_SIMILARITY, KL, PROMPT_LENGTH};
-use spillway_study::results::Pair;
+use spillway_study::results::{Distances, Pair};
 
 use super::evaluate::Reading;
 use super::measure::Measured;
 use crate::prepare::Prepared;
+
+/// With more personas than this, the distances between them are left out: their number is its square.
+const MOST_COMPARED: usize = 100;
 
 /// For each reading and each of its contexts in turn: the pair, and the cosine to the nearest of
 /// the source's negatives that was measured.
@@ -73,6 +76,20 @@ pub fn of_readings(
         (pairs[&(&*source.context, id)].clone(), negatives.reduce(f64::max))
     });
     Ok(cells.collect())
+}
+
+pub fn distances(Measured { clouds, .. }: &Measured, personas: &[String]) -> Distances {
+    let pairs = Vec::from_iter(
+        personas.iter().filter(|_| personas.len() <= MOST_COMPARED).tuple_combinations(),
+    );
+    let each = pairs.into_par_iter().filter_map(|(a, b): (&String, &String)| {
+        Some((
+            a.clone(),
+            b.clone(),
+            gaussian_kl(&clouds.get(&**a)?.at(1), &clouds.get(&**b)?.at(1))?,
+        ))
+    });
+    Distances(each.collect())
 }
 
 fn centre<T: Copy + Into<f64>>(points: &[&[T]]) -> Vec<f64> {

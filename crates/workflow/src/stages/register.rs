@@ -61,6 +61,7 @@ pub async fn propose(
         model: prepared.job.model.clone(),
         cells,
         cells_already_computed: inherited + lab.store.count_seen(&others).await?,
+        software: crate::software(),
         imported_at: None,
     })
 }

@@ -38,11 +38,11 @@ impl Lab {
         if let Some(record) = chosen.or(records.iter().copied().min_by_key(|own| own.is_open())) {
             pairs.retain(|pair| record.sources.contains(&pair.source));
             view.corners = corners(&pairs, record);
-            view.figure = Some(gate_figure(&pairs, record, &view.corners));
+            view.figure = gate_figure(&pairs, record, &view.corners);
             view.record = Some(record.clone());
         }
         if let Some(gate) = outcome.stratified() {
-            (view.figure, view.stratified) = (Some(priors_figure(gate, true)), Some(gate.clone()));
+            (view.figure, view.stratified) = (priors_figure(gate), Some(gate.clone()));
         }
         Ok(view)
     }

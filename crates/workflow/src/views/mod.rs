@@ -2,7 +2,6 @@
 
 mod gate;
 mod register;
-mod results;
 
 use std::collections::BTreeMap;
 
@@ -10,12 +9,13 @@ use anyhow::Result;
 use spillway_study::view::{Measured, NextStep, StudySummary, StudyView};
 use spillway_study::{Behaviour, Design, Stage, Study, faults};
 
+pub(crate) use self::register::in_words;
 use crate::Lab;
 use crate::pool::{Pool, sources_by_text};
 use crate::stages::summary;
 
 impl Lab {
-    /// The named study, or else all of them, newest first.
+    /// The named study or import, or else all of them, newest first.
     pub async fn summaries(&self, name: Option<&str>) -> Result<Vec<StudySummary>> {
         self.notice_interruptions().await?;
         self.store.summaries(name).await
@@ -62,6 +62,11 @@ impl Lab {
                 .await?
                 .unwrap_or_default(),
         })
+    }
+
+    pub(crate) async fn rounds_with(&self, name: &str, stage: Stage) -> Result<Vec<u32>> {
+        let found = self.store.stage_summaries(name).await?.into_iter();
+        Ok(found.filter(|(_, done, _)| *done == stage).map(|(round, ..)| round).collect())
     }
 
     /// By context id.

@@ -41,7 +41,7 @@ impl Lab {
     }
 }
 
-fn in_words(registration: &Registration) -> Frozen {
+pub fn in_words(registration: &Registration) -> Frozen {
     let Registration { study, gate, model, cells, cells_already_computed, .. } = registration;
     let (plan, bar, recipe) = (&study.analysis, &study.own_source, &study.training.recipe);
     let commit = model.revision.as_ref().map(|commit| format!(" at commit {commit:.12}"));
