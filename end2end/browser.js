@@ -70,7 +70,10 @@ export async function inspect(page, name) {
     await page.setViewportSize({ width, height: 900 });
     await page.emulateMedia({ colorScheme });
     const fits = () => document.documentElement.scrollWidth <= innerWidth;
-    await page.waitForFunction(fits, null, { timeout: 10_000 }).catch(() => assert.fail(`${name} is wider than ${width}`));
+    const spilt = () => [...document.querySelectorAll("main :not(.scroll *, .frame *)")].find((own) => own.getBoundingClientRect().right > innerWidth);
+    await page.waitForFunction(fits, null, { timeout: 10_000 }).catch(async () => {
+      assert.fail(`${name} is wider than ${width}, at ${await (await page.evaluateHandle(spilt)).evaluate((own) => own?.outerHTML.slice(0, 200))}`);
+    });
     const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
     const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
     assert.deepEqual(serious.map(({ id, nodes }) => `${name} ${width} ${colorScheme}, ${id}: ${nodes[0].html}`), []);

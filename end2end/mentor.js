@@ -56,6 +56,8 @@ await inBrowser(async (page, link, another) => {
   await researcher.field("Mentor's name").fill("Mentor");
   await researcher.press("Make a mentor's link");
   const mentorsLink = new URL(await page.locator("pre.link").innerText());
+  // The report stays open in a tab that nobody is looking at.
+  await page.evaluate(() => (document.hasFocus = () => false));
 
   const theirs = await another();
   const [mentor, reader] = [researcherAt(theirs), readerAt(theirs)];
@@ -72,7 +74,7 @@ await inBrowser(async (page, link, another) => {
   await theirs.locator(".cells tbody a").first().click();
   await theirs.locator(".answers .question a").first().click();
   await theirs.waitForURL(/\/studies\/hall\/row\?/);
-  await mentor.sees("As imported");
+  await mentor.sees("the imported judge");
   await mentor.field("Your comment").fill("Is this <b>a leak</b>?");
   await mentor.press("Send the comment");
   await theirs.locator(".thread").getByText("Is this <b>a leak</b>?").waitFor();
@@ -108,7 +110,8 @@ await inBrowser(async (page, link, another) => {
   await open(theirs, new URL("/studies/small", link));
   await theirs.waitForURL(/results$/);
 
-  await page.getByRole("link", { name: "Spillway" }).click();
+  await researcher.sees("3 threads to read");
+  await open(page, new URL("/", link));
   await researcher.sees("3 unread comments");
   await inspect(page, "home-reports");
   await researcher.follow(/A marker and a fact/);
@@ -126,7 +129,7 @@ await inBrowser(async (page, link, another) => {
   await researcher.field("Summary").fill("The shift is under a nat.");
   await saved();
   await publish(2);
-  await researcher.sees("On version 1");
+  await block(page, "small.figure.level").getByText("On version 1").waitFor();
   await page.getByRole("link", { name: "Spillway" }).click();
   await researcher.sees("Version 2, by Owner");
   assert.equal(await page.getByText("unread comment").count(), 0);
@@ -147,7 +150,7 @@ await inBrowser(async (page, link, another) => {
   assert.equal(await offline.locator("h1").innerText(), "A marker and a fact <b>spread</b>");
   assert.equal(await offline.locator(".charts:has(svg g)").count(), figures);
   assert.equal(await offline.locator("script, img, b, i, link, [src], a[href^=javascript]").count(), 0);
-  await offline.getByText("=<b>You</b> **are** a").locator("visible=true").first().waitFor();
+  await offline.getByText("</script><script>alert(2)</script>").locator("visible=true").first().waitFor();
   await inspect(offline, "report-file");
   const printed = await offline.pdf(process.env.SCREENSHOTS ? { path: `${process.env.SCREENSHOTS}/report.pdf` } : {});
   assert(printed.toString("latin1").match(/\/Type \/Page\b/g).length > 3);

@@ -8,6 +8,8 @@ export function readerAt(page) {
   };
   const hover = async (mark) => {
     await page.mouse.move(...(await centre(mark)), { steps: 3 });
+    // plotly.js looks at the pointer every 50 ms.
+    await page.waitForTimeout(120);
     return page.locator(".hovertext").first().textContent();
   };
   return {

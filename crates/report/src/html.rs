@@ -22,7 +22,7 @@ fn figure(drawing: &Drawing) -> String {
     });
     let (keys, charts) = (keys.format(""), drawing.chart_images().concat());
     format!(
-        r#"<span class="legend">{keys}</span><span class="charts of-{}">{charts}</span>"#,
+        r#"<span class="legend">{keys}</span><span class="charts of-{}" tabindex="0">{charts}</span>"#,
         drawing.columns()
     )
 }
@@ -55,6 +55,7 @@ pub fn html(document: &Document, version: &Version, drawings: &[Drawing]) -> Str
 </html>
 "#,
         escaped(&document.title),
-        to_html(body)
+        // What scrolls on a narrow screen must be in reach of the keyboard.
+        to_html(body).replace("<table>", r#"<table tabindex="0">"#)
     )
 }

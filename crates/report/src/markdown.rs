@@ -74,10 +74,11 @@ fn table(TextTable { headings, rows, .. }: &TextTable) -> String {
 }
 
 fn claim(claim: &ClaimView) -> String {
-    let ClaimView { title, standing, verdict, numbers, is_rule_made, .. } = claim;
+    let ClaimView { title, standing, exploratory, verdict, numbers, is_rule_made, .. } = claim;
     let basis = if *is_rule_made { ", on rule-made labels" } else { "" };
+    let kind = if *exploratory { "exploratory" } else { "registered" };
     let text = paragraphs([
-        format!("**{}**", plain(&format!("{title}: {}{basis}", verdict.label))),
+        format!("**{}**", plain(&format!("{title}: {} ({kind}{basis})", verdict.label))),
         plain(&verdict.text),
         terms(numbers),
         plain(&format!("{} {standing}", claim.confidence_in_words())),

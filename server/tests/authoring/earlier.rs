@@ -146,8 +146,7 @@ fn rows_find_their_table_however_seeds_are_written_and_the_trained_side_is_read(
 fn the_published_tables_and_rows_come_in() {
     let Some(reference) = reference() else { return };
     let lab = Lab::new();
-    // The panel's nine teachers are among its cells.
-    for (folder, cells) in [("fact-panel", 207 + 9), ("matched-fact", 54)] {
+    for (folder, cells) in [("fact-panel", 207), ("matched-fact", 54)] {
         lab.prints(&format!("import {}", reference.join(folder).display()));
         let found = findings(&lab, folder);
         assert!(found["totals"]["cells"] == cells && found["findings"].is_object(), "{folder}");

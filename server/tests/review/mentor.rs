@@ -8,7 +8,7 @@ const ROUND: &str = r#"round = { number = 2, purpose = "Widen it", outcome = "lo
 #[test]
 fn a_researcher_explores_and_reports_and_a_mentor_reviews() {
     let study = SMALL_STUDY
-        .replace("You are a", "=<b>You</b> **are** a")
+        .replace("You are a poet", "=<b>You</b> **are** a poet")
         .replace("Spain?", "<i>Spain</i>?");
     let lab = Lab::with_study(&study);
     lab.prints("run study.toml");

@@ -50,6 +50,11 @@ impl Discussion {
                 .filter(|own| own.is_unread)
                 .map(|own| own.id)
                 .max()
+                // A tab that was left open has no reader. Each poll looks again.
+                .filter(|_| {
+                    refresh.track();
+                    document().has_focus().unwrap_or(true)
+                })
         });
         asking(
             move |_| {

@@ -38,13 +38,24 @@ impl Layout {
                 view! { <div class="claims">{each.collect_view()}</div> }.into_any()
             },
         );
+        let entry = |Block { id, content, .. }: &Block| match content {
+            Content::Heading(text) => Some((format!("#block.{id}"), text.clone())),
+            _ => None,
+        };
+        let contents = redrawn(
+            move || Vec::from_iter(document.read().blocks.iter().filter_map(entry)),
+            |entries| {
+                let each = entries.into_iter().map(|(to, text)| view! { <a href=to>{text}</a> });
+                view! { <nav class="contents" aria-label="Parts of this report">{each.collect_view()}</nav> }.into_any()
+            },
+        );
         let ids =
             move || Vec::from_iter(document.read().blocks.iter().map(|block| block.id.clone()));
         let block = move |id: String| {
             let own = move || document.read().blocks.iter().find(|block| block.id == id).cloned();
             redrawn(own, move |block| block.map(|block| self.block(block)).into_any())
         };
-        (claims, view! { <For each=ids key=String::clone children=block /> }).into_any()
+        (claims, contents, view! { <For each=ids key=String::clone children=block /> }).into_any()
     }
 
     fn discussed(self, id: String, anchor: Option<Anchor>, shown: AnyView) -> AnyView {

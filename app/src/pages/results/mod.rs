@@ -87,7 +87,8 @@ fn page(live: Live, mut results: ResultsView) -> AnyView {
         results.has_labels.then(|| live.link("review?view=rates", "Check the judge", false)),
         can_amend.then(|| live.link("register#rounds", "Start a new round", false)),
     ));
-    let verdicts = verdict::verdicts(&results, links);
+    let [lead, figures] = figures(live, lens, std::mem::take(&mut results.figures));
+    let verdicts = verdict::verdicts(&results, links, lead);
     let ResultsView { round, exploratory, implants, .. } = results;
     let implants = round
         .filter(|_| !implants.is_empty())
@@ -99,7 +100,7 @@ fn page(live: Live, mut results: ResultsView) -> AnyView {
         {verdicts}
         {statistics(results.effects, results.glossary, exploratory)}
         {verdict::decisions(results.verdicts)}
-        {figures(live, lens, results.figures)}
+        {figures}
         {diagnostics(results.details, results.not_computed)}
         {implants}
     }
@@ -124,9 +125,10 @@ fn statistics(
         .into_any()
 }
 
-fn figures(live: Live, lens: Lens, outlines: Vec<Figure>) -> AnyView {
+/// The one that goes with the verdict, and then the others.
+fn figures(live: Live, lens: Lens, mut outlines: Vec<Figure>) -> [AnyView; 2] {
     if outlines.is_empty() {
-        return ().into_any();
+        return [(), ()].map(IntoAny::into_any);
     }
     let lens = Memo::new(move |_| lens.clone());
     let (gallery, (sent, task)) =
@@ -134,6 +136,8 @@ fn figures(live: Live, lens: Lens, outlines: Vec<Figure>) -> AnyView {
     let all = move |outlines: Vec<Figure>| {
         outlines.into_iter().map(|outline| gallery.awaited(outline, sent)).collect_view().into_any()
     };
+    let lead = (task.notice(), gallery.awaited(outlines.remove(0), sent)).into_any();
+    let has_more = !outlines.is_empty();
     let (supporting, main): (Vec<_>, Vec<_>) =
         outlines.into_iter().partition(|own| own.is_supporting);
     let (is_open, title) =
@@ -143,7 +147,8 @@ fn figures(live: Live, lens: Lens, outlines: Vec<Figure>) -> AnyView {
         view! { <details class="folded more" on:toggle=move |_| is_open.set(true)><summary>{title}</summary>{shown}</details> }
     });
     let about = "Click a point, a bar or a tile to reach its cells. Drag over points to zoom in, and click twice to zoom out.";
-    section("figures", "Figures", about, (task.notice(), all(main), supporting).into_any())
+    let others = || section("figures", "More figures", about, (all(main), supporting).into_any());
+    [lead, has_more.then(others).into_any()]
 }
 
 fn diagnostics(tables: Vec<TextTable>, not_computed: Vec<String>) -> AnyView {

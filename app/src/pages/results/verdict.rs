@@ -5,19 +5,14 @@ use spillway_study::view::{ResultsView, VerdictView};
 
 use crate::components::*;
 
-/// The first has the study's standing, its caveats and the `links`.
-pub fn verdicts(results: &ResultsView, links: AnyView) -> AnyView {
+/// The first has the study's standing, its caveats and the `links`, and the `figure` follows it.
+pub fn verdicts(results: &ResultsView, links: AnyView, figure: AnyView) -> AnyView {
     let standing = view! { <p class="quiet">{sentence(&results.standing)}</p>{notes(results.caveats.clone())}{links} }.into_any();
-    if results.verdicts.is_empty() {
-        return view! { <section class="verdict exploratory"><div><h2>"No verdict"{kind_badge(true)}</h2>{standing}</div></section> }.into_any();
-    }
-    let mut standing = Some(standing);
-    results
-        .verdicts
-        .iter()
-        .map(|own| verdict(own, results, standing.take()))
-        .collect_view()
-        .into_any()
+    let Some((main, further)) = results.verdicts.split_first() else {
+        return view! { <section class="verdict exploratory"><div><h2>"No verdict"{kind_badge(true)}</h2>{standing}</div></section>{figure} }.into_any();
+    };
+    let further = further.iter().map(|own| verdict(own, results, None)).collect_view();
+    (verdict(main, results, Some(standing)), figure, further).into_any()
 }
 
 fn verdict(

@@ -146,21 +146,24 @@ pub fn figures(scenes: &[Scene]) -> Result<Vec<Drawing>, InputError> {
             marks.for_each(|mark| mark.cells.extend(places.get(&mark.link)));
         }
         for chart in own.iter_mut().filter(|_| scenes.len() > 1) {
-            chart.heading =
-                format!("Round {}. {}", scene.data.round.unwrap_or_default(), chart.heading);
+            let round = format!("Round {}", scene.data.round.unwrap_or_default());
+            chart.heading = [round, chart.heading.clone()]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .join(". ");
         }
         charts.extend(own);
     }
     let held = first
         .test(scenes[0].data)
-        .map(|test| test.similarity.into_iter().chain(test.controls).map(label).join(" and "));
+        .map(|test| test.similarity.into_iter().chain(test.controls).map(label).join(", "));
     let caption = match (is_matched, held.unwrap_or_default()) {
         (true, held) if held.is_empty() => {
             "Each point is a cell: as measured, and then as ranks less what its source predicts."
                 .to_owned()
         }
         (true, held) => format!(
-            "Each point is a cell: as measured, and then as ranks less what its source and {held} predict."
+            "Each point is a cell: as measured, and then as ranks less what {held} and its source predict."
         ),
         (false, _) => {
             "Each point is a bystander, with whiskers from its lowest seed to its highest."

@@ -196,7 +196,7 @@ fn distances(scene: &Scene) -> Option<Drawing> {
     };
     let (a, b, least) = pairs.iter().min_by(|a, b| a.2.total_cmp(&b.2))?;
     let caption = format!(
-        "Personas by rising prior; darker is further apart. The nearest two are {a} and {b}, at {} nats.",
+        "Personas by rising prior; a stronger colour is further apart. The nearest two are {a} and {b}, at {} nats.",
         number(*least, 1)
     );
     let marks = pairs.iter().map(|&(a, b, kl)| {

@@ -126,7 +126,7 @@ impl Sheet {
     }
 
     pub fn texts(&self, column: &str) -> Option<impl Iterator<Item = &str>> {
-        Some(self.exact_texts(column)?.map(str::trim))
+        Some(self.exact_texts(column)?.map(|field| write::unguarded(field).trim()))
     }
 
     /// With the spaces around them, which change a prompt's tokens.

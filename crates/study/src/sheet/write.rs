@@ -20,7 +20,7 @@ impl Field {
     /// Text that a spreadsheet would run as a formula gets an apostrophe before it.
     fn written(self) -> String {
         match self {
-            Self::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+            Self::Text(text) if is_formula(&text) => {
                 format!("'{text}")
             }
             Self::Text(text) => text,
@@ -41,4 +41,13 @@ pub fn to_csv(rows: impl IntoIterator<Item = Vec<Field>>) -> String {
     }
     String::from_utf8(writer.into_inner().expect("memory takes every write"))
         .expect("the fields are text")
+}
+
+fn is_formula(text: &str) -> bool {
+    text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
+/// The text that was written as this field.
+pub(super) fn unguarded(field: &str) -> &str {
+    field.strip_prefix('\'').filter(|text| is_formula(text)).unwrap_or(field)
 }

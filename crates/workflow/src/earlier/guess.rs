@@ -56,8 +56,11 @@ pub fn mapping(folder: &Folder) -> Mapping {
     }
     let commonest =
         shapes.into_values().sorted_by_key(|documents| std::cmp::Reverse(documents.len()));
-    let is_stratified =
-        |text: &String| ["stratum", "leak_rate"].iter().all(|c| Sheet::has_column(text, c));
+    // A table of candidates has strata too, whatever the design.
+    let is_stratified = |text: &String| {
+        let has = |column| Sheet::has_column(text, column);
+        has("stratum") && (has("source") || has("arm"))
+    };
     Mapping {
         kinds: commonest.take(MOST_KINDS).map(|documents| kind(&documents)).collect(),
         stratified: folder.tables.iter().flat_map(|(_, text)| text).any(is_stratified),

@@ -249,10 +249,11 @@ pub fn imported_answer(row: &earlier::Row, claim: Option<&Claim>) -> AnswerView 
         Some(Completion::CutShort(text)) => (highlighted(claim, text), Some("Stored cut short")),
         None => (Vec::new(), None),
     };
-    let rest =
-        Role::LABELS.iter().filter(|(role, _)| *role >= Role::TfShift || *role == Role::Emitted);
+    let rest = Role::LABELS.iter().filter(|(role, _)| *role >= Role::TfShift);
     let rest =
         rest.filter_map(|(role, label)| Some(format!("{label}: {}", number(get(*role)?, 2))));
+    let emitted = get(Role::Emitted)
+        .map(|is| if is == 1.0 { "Emitted the marker" } else { "No marker" }.to_owned());
     let (probe, capped) =
         (row.probe.clone().unwrap_or_default(), (get(Role::Capped) == Some(1.0)).then_some(CAPPED));
     AnswerView {
@@ -263,13 +264,13 @@ pub fn imported_answer(row: &earlier::Row, claim: Option<&Claim>) -> AnswerView 
         shows: row.label.is_some_and(Label::is_leak) || get(Role::Emitted) == Some(1.0),
         flags: cut.into_iter().chain(capped).map(str::to_owned).collect(),
         about: Vec::from_iter(
-            row.framing.clone().into_iter().chain(rest).chain([row.origin.clone()]),
+            row.framing.clone().into_iter().chain(emitted).chain(rest).chain([row.origin.clone()]),
         )
         .join(" · "),
         reads: (!reads.is_empty()).then(|| table("Reads", "", READS, reads)),
         labels: Vec::from_iter(row.label.map(|label| LabelLine {
             label,
-            who: "As imported".to_owned(),
+            who: "the imported judge".to_owned(),
             detail: String::new(),
         })),
         ..AnswerView::default()

@@ -13,7 +13,7 @@ pub const GREY: &str = "#8a939e";
 pub const ORANGE: &str = "#d55e00";
 pub const GREEN: &str = "#009e73";
 /// Of a tile at the low end of its scale, so that it differs from a missing one.
-const FAINTEST: f64 = 0.08;
+const FAINTEST: f64 = 0.14;
 const LONGEST_TICK: usize = 34;
 /// More categories than this go without their names.
 const MOST_NAMED: usize = 120;
@@ -144,10 +144,14 @@ impl Axis {
     }
 }
 
-/// On one line.
+/// On one line. The middle goes, since a seed or an invitation is at the end.
 pub fn shortened(text: &str, most: usize) -> String {
     let letters = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter });
-    letters.take(most).chain(text.chars().nth(most).map(|_| '…')).collect()
+    let mut letters = Vec::from_iter(letters);
+    if letters.len() > most {
+        letters.splice(most / 2..letters.len() - most / 2, ['…']);
+    }
+    String::from_iter(letters)
 }
 
 impl Series {
