@@ -52,7 +52,10 @@ await inBrowser(async (page, link) => {
   await page.locator(".verdict.exploratory").getByText("9 of 18 cells").waitFor();
   assert.equal(await page.getByText("Registered", { exact: true }).count(), 0);
 
+  await sees("Round 1 of 2");
   await tab("Answers");
+  await sees("1 to 25 of 40");
+  await open(page, new URL("/studies/small/answers", link));
   await field("Search the answers").fill("MADRID");
   await page.locator(".found[aria-busy=false] .answers").getByText("Madrid").first().waitFor();
   await page.waitForURL(/search=MADRID/);

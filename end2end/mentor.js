@@ -69,6 +69,17 @@ await inBrowser(async (page, link, another) => {
   assert.equal(await theirs.getByText("Drawn at random from all answers").count(), 6);
   await inspect(theirs, "report");
 
+  // Back finds the place, and a comment that was begun.
+  await theirs.getByRole("button", { name: "Comment" }).last().click();
+  await theirs.keyboard.type("Half a thought");
+  await reader.click(reader.marks("hall.leak-rate").last());
+  await theirs.locator(".cells").waitFor();
+  await theirs.goBack();
+  await mentor.holds("Your comment", "Half a thought");
+  await theirs.waitForFunction(() => Math.abs(document.getElementById("hall.leak-rate").getBoundingClientRect().top) < innerHeight);
+  await mentor.press("Cancel");
+  await reader.drawn();
+
   // Three clicks from the report to one completion.
   await reader.click(reader.marks("hall.leak-rate").last());
   await theirs.locator(".cells tbody a").first().click();

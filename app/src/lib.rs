@@ -14,7 +14,9 @@ use leptos_meta::{MetaTags, Title, provide_meta_context};
 use leptos_router::components::{Route, Router, Routes};
 use leptos_router::{SsrMode, path};
 
-use crate::components::{NotFound, for_researchers, masthead, provide_visitor};
+use crate::components::{
+    NotFound, for_researchers, keep_scroll_positions, masthead, provide_visitor,
+};
 use crate::editing::Saver;
 use crate::pages::*;
 
@@ -41,6 +43,7 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
 pub fn App() -> impl IntoView {
     provide_meta_context();
     provide_visitor();
+    keep_scroll_positions();
     let saver = Saver::provide();
     // A page has no title of its own until its data has come.
     let title = |page: String| match page.is_empty() {

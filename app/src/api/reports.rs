@@ -40,6 +40,11 @@ pub async fn reports_of_row(name: String, place: Place) -> Result<Vec<RowReport>
     Ok(lab.reports_of_row(&visitor, &name, &place).await?)
 }
 
+#[server(input = Json)]
+pub async fn discard_report(id: String) -> Result<(), Trouble> {
+    Ok(as_researcher().await?.discard_report(&id).await?)
+}
+
 /// Gives the report's id.
 #[server(input = Json)]
 pub async fn start_report(study: String) -> Result<String, Trouble> {

@@ -82,7 +82,7 @@ pub fn trouble_notice(trouble: &Trouble) -> AnyView {
     let text = match trouble {
         Trouble::Said(reason) => reason,
         Trouble::Unreachable => {
-            "Spillway is not answering, or you are no longer signed in. Open your link again; each start prints a new one in its terminal."
+            "Spillway is not answering, or you are no longer signed in. Open your link again. If it has stopped working, you need a new one."
         }
     };
     view! { <p class="notice bad verbatim" role="alert">{sentence(text)}</p> }.into_any()

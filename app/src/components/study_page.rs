@@ -6,10 +6,11 @@ use leptos_router::components::A;
 use serde::{Serialize, de::DeserializeOwned};
 use spillway_study::Progress;
 use spillway_study::plan::Family;
-use spillway_study::view::{RunState, StudySummary};
+use spillway_study::view::{Lens, RunState, StudySummary};
 
 use super::{
     NotFound, Shared, badge, is_researcher, link_button, loaded, polled, run_badge, url_part,
+    url_query,
 };
 use crate::api::{self, Answer};
 use crate::format::study_url;
@@ -29,6 +30,8 @@ const TABS: [(&str, &str, bool); 12] = [
     ("reports", "Reports", true),
     ("files", "Files", false),
 ];
+
+const BY_ROUND: [&str; 3] = ["results", "explore", "answers"];
 
 /// How the study stands, kept up to date while its page is open.
 #[derive(Clone, Copy)]
@@ -124,12 +127,23 @@ fn frame(first: StudySummary) -> (Live, AnyView) {
         "files" => is_researcher(),
         _ => only_reads || is_researcher() && !exploratory,
     };
-    let tabs = TABS.into_iter().filter(has_tab).map(|(page, label, _)| view! { <A href=study_url(&name.get_value(), page) exact=page.is_empty()>{label}</A> });
+    // An earlier round stays in view from tab to tab.
+    let (asked, _) = url_query("round");
+    let earlier = move || asked.get()?.parse().ok().filter(|own| *own < summary.read().round);
+    let tabs = TABS.into_iter().filter(has_tab).map(|(page, label, _)| {
+        let round = move || earlier().filter(|_| BY_ROUND.contains(&page));
+        let url = move || study_url(&name.get_value(), &Lens::of_round(round()).at(page));
+        view! { <A href=url exact=page.is_empty()>{label}</A> }
+    });
+    let badges = move || match earlier() {
+        Some(round) => badge("bad", format!("Round {round} of {}", summary.read().round)),
+        None => summary.with(standing),
+    };
     let heading = view! {
         <Title text=move || title.get() />
         <div class="heading">
             <h1>{move || title.get()}</h1>
-            <p>{move || summary.with(standing)}</p>
+            <p>{badges}</p>
         </div>
         <nav class="tabs" aria-label="Pages of this study">{tabs.collect_view()}</nav>
         {polling.notice()}

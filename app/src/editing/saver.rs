@@ -51,7 +51,8 @@ impl Saver {
         let saver = Self::default();
         provide_context(saver);
         window_event_listener(ev::beforeunload, move |leaving| {
-            if untrack(|| saver.is_saving() || saver.has_loose_ends()) {
+            let has_text = || saver.texts.read_value().values().any(|own| !own.read().is_empty());
+            if untrack(|| saver.is_saving() || saver.has_loose_ends() || has_text()) {
                 leaving.prevent_default();
             }
         });
@@ -71,6 +72,10 @@ impl Saver {
     /// Text that is not part of a study yet, and stays while other pages are visited.
     pub fn kept_text(self, name: String) -> RwSignal<String> {
         self.texts.write_value().entry(name).or_default().clone().into()
+    }
+
+    pub fn has_kept(self, name: &str) -> bool {
+        self.texts.read_value().get(name).is_some_and(|text| !text.read_untracked().is_empty())
     }
 
     /// Keeps any text of a field that has gone away on screen.

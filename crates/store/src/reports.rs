@@ -18,6 +18,14 @@ impl Store {
             == 1)
     }
 
+    /// False if it has been published.
+    pub async fn discard_report(&self, id: &str) -> Result<bool> {
+        let delete = sqlx::query(
+            "DELETE FROM reports WHERE id = ? AND id NOT IN (SELECT report FROM report_versions)",
+        );
+        Ok(delete.bind(id).execute(&self.pool).await?.rows_affected() == 1)
+    }
+
     pub async fn report_draft(&self, id: &str) -> Result<Option<ReportDraft>> {
         Ok(self.each(DRAFT, id).await?.pop())
     }

@@ -58,6 +58,7 @@ fn calls() -> Vec<(&'static str, Open, Value)> {
         ("correct", ToItsMentors, with(&name, json!({"row": 1}))),
         // The draft's figures.
         ("report_figures", ToResearchers, id.clone()),
+        ("discard_report", ToResearchers, id.clone()),
         ("preview_report", ToResearchers, id.clone()),
         (
             "edit_report",

@@ -96,6 +96,17 @@ fn a_view_gives_what_analyze_gives_on_its_cells() {
         (analysed("hall", &lens, "stratified"), client.read("intervals", "hall", &lens.at("")));
     assert_eq!(row(&table, "persona6: ρ")[1], in_words(&part["arms"]["persona6"]["spearman"], 2));
     assert_eq!(row(&table, "persona6: bystanders, in groups"), ["23 in 23", "22 in 22"]);
+
+    // Another predictor's ρ is that of its plot, and the prior's is not passed off as its.
+    let table = client.read("intervals", "hall", "predictor=similarity");
+    let marks = csv_rows(&client.text("/files/studies/hall/view.csv?predictor=similarity"));
+    let own = marks.iter().filter(|mark| mark["panel"] == "Teacher: persona6");
+    let (x, y): (Vec<f64>, Vec<f64>) = own
+        .map(|mark| (mark["x"].parse::<f64>().unwrap(), mark["y"].parse::<f64>().unwrap()))
+        .unzip();
+    let plotted = spillway_study::words::number(spillway_stats::spearman(&x, &y).unwrap(), 2);
+    assert!(row(&table, "persona6: ρ")[1].as_str().unwrap().starts_with(&plotted), "{table}");
+    assert_eq!(table["headings"][1], "#All cells: the prior");
 }
 
 #[test]

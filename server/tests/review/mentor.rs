@@ -1,5 +1,6 @@
 //! A study that was run here, in two rounds, from its figures to a mentor's comments.
 
+use crate::client::Client;
 use crate::fixtures::{import_fact, import_marker};
 use crate::lab::{Lab, SMALL_STUDY, browse};
 
@@ -17,6 +18,17 @@ fn a_researcher_explores_and_reports_and_a_mentor_reviews() {
     import_marker(&lab);
     import_fact(&lab);
     let (_server, link) = lab.serve("serve");
+    let client = Client::signed_in(&link);
+    // Two probes for each cell, and for each source under its own context.
+    let found =
+        ["round=1", "round=2"].map(|round| client.read("search", "small", round)["found"].take());
+    assert_eq!(found, [2 * (18 + 2), 2 * (22 + 2)]);
+    for (query, origin) in [
+        ("round=1", "Registered: small, round 1. 18 of 18 cells"),
+        ("only=source:chef_s42", "Exploratory: small, round 2. 11 of 22 cells"),
+    ] {
+        assert!(client.text(&format!("/files/studies/small/level.svg?{query}")).contains(origin));
+    }
     browse("explore.js", &[&link]);
     browse("mentor.js", &[&link]);
 }

@@ -31,11 +31,14 @@ fn a_version_never_changes_and_a_draft_is_published_only_as_it_was_seen() {
     let refusal =
         |function: &str, arguments: Value| owner.try_call(function, &arguments).unwrap_err().1;
     owner.call("start_report", json!({"study": "spring"}));
+    owner.call("discard_report", json!({"id": "spring"}));
+    assert_eq!(owner.call("start_report", json!({"study": "spring"})), "spring");
     assert!(
         refusal("add_link", json!({"name": "Mentor", "report": "spring"}))
             .contains("nothing for a mentor to read")
     );
     owner.publish("spring");
+    assert!(refusal("discard_report", json!({"id": "spring"})).contains("only an unpublished"));
     let mentor = Client::signed_in(&owner.invite("Mentor", Some("spring")));
     let read =
         |version: Option<u32>| mentor.call("report", json!({"id": "spring", "version": version}));

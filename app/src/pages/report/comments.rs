@@ -107,8 +107,9 @@ impl Discussion {
 
     /// The threads on one thing, and the way to begin another. Words selected in the element `quoted` go with it.
     pub fn at(self, anchor: Anchor, quoted: Option<String>, is_open: bool) -> AnyView {
-        let (anchor, quote) = (StoredValue::new(anchor), RwSignal::new(is_open.then(String::new)));
-        let name = format!("comment {} {:?}", self.report.get_value(), anchor.get_value());
+        let name = format!("comment {} {anchor:?}", self.report.get_value());
+        let is_begun = is_open || expect_context::<Saver>().has_kept(&name);
+        let (anchor, quote) = (StoredValue::new(anchor), RwSignal::new(is_begun.then(String::new)));
         let begin = move |_| {
             let selection = window().get_selection().ok().flatten().filter(|selection| {
                 let block = quoted.as_ref().and_then(|id| document().get_element_by_id(id));
@@ -188,7 +189,7 @@ impl Discussion {
         );
         let is_resolved =
             Memo::new(move |_| own.read().as_ref().is_some_and(|own| own.resolved_by.is_some()));
-        let is_replying = RwSignal::new(false);
+        let is_replying = RwSignal::new(expect_context::<Saver>().has_kept(&format!("reply {id}")));
         let ending = redrawn(
             move || (is_replying.get(), is_resolved.get()),
             move |(replying, resolved)| {
@@ -268,7 +269,8 @@ impl Discussion {
             });
         });
         let field = NodeRef::<leptos::html::Textarea>::new();
-        Effect::new(move || _ = field.get().filter(|_| close.is_some()).map(|field| field.focus()));
+        let is_new = close.is_some() && text.read_untracked().is_empty();
+        Effect::new(move || _ = field.get().filter(|_| is_new).map(|field| field.focus()));
         let keys = move |key: leptos::ev::KeyboardEvent| {
             _ = (key.key() == "Enter" && (key.ctrl_key() || key.meta_key())).then(|| send.run(()))
         };
@@ -277,7 +279,7 @@ impl Discussion {
                 <textarea aria-label=format!("Your {}", label.to_lowercase()) placeholder="Ctrl-Enter sends it" node_ref=field
                     prop:value=move || text.get() on:input=move |event| text.set(event_target_value(&event)) on:keydown=keys />
                 {task.notice()}
-                {actions((any_button(format!("Send the {}", label.to_lowercase()), true, task.busy.into(), send), close.map(|close| button("Cancel", move || close.run(())))))}
+                {actions((any_button(format!("Send the {}", label.to_lowercase()), true, task.busy.into(), send), close.map(|close| button("Cancel", move || _ = (text.set(String::new()), close.run(()))))))}
             </div>
         }
         .into_any()

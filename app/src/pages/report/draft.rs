@@ -80,6 +80,7 @@ fn page(id: String, first: ReportPreview) -> AnyView {
             actions((
                 any_button(format!("Publish version {}", latest + 1), true, is_off, publish),
                 read,
+                (latest == 0).then(|| discarding(id)),
             ))
         },
     );
@@ -338,4 +339,16 @@ impl Editor {
                 .into_any()
         })
     }
+}
+
+fn discarding(id: StoredValue<String>) -> AnyView {
+    let (task, go) = (Task::default(), go_to());
+    let discard = move || async move {
+        if window().confirm_with_message("Discard this draft and its prose?").unwrap_or_default() {
+            api::discard_report(id.get_value()).await?;
+            go.try_run("/".to_owned());
+        }
+        Ok(())
+    };
+    (task.button("Discard", false, discard), task.notice()).into_any()
 }

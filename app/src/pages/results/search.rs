@@ -54,6 +54,7 @@ fn page(live: Live, Choices { sources, contexts, .. }: Choices) -> AnyView {
             })
         };
         match answers.is_empty() {
+            true if place.search.is_empty() => notice("plain", "No answers are stored here.", ()),
             true => notice(
                 "plain",
                 "No answer matches. A search needs each of its words in the answer.",

@@ -39,15 +39,17 @@ pub fn statistics(scenes: &[Scene], with_intervals: bool) -> Result<Option<TextT
             .map(|round| format!(", round {round}"))
             .unwrap_or_default();
         let whole = if scene.data.round.is_some() { "Registered" } else { "All cells" };
-        headings.extend([format!("#{whole}{round}"), format!("#This view{round}")]);
+        let of_what = match (is_same, test.predictor) {
+            (true, _) => "",
+            (_, PRIOR) => ": own slot",
+            _ => ": the prior",
+        };
+        headings.extend([format!("#{whole}{round}{of_what}"), format!("#This view{round}")]);
         columns.push(registered);
         columns.push(match scene.data.design {
             Design::Matched => of_matched(&test, &scene.cells, with_intervals),
             Design::Stratified => of_stratified(&test, &scene.cells),
         });
-        notes.extend((!is_same).then(|| {
-            format!("“{whole}” is the prior's effect, at the trained answer's own slot.")
-        }));
         let groups = clusters(&scene.cells, test.plan).count;
         notes.extend(
             (groups < GROUPS_FOR_POWER).then(|| {
@@ -129,7 +131,7 @@ fn of_matched(test: &Test, cells: &[&Record], with_intervals: bool) -> Column {
         column
             .iter_mut()
             .filter(|(name, value)| name == "Partial Spearman" && value == MISSING)
-            .for_each(|(_, value)| *value = number(rho, 2));
+            .for_each(|(_, value)| *value = format!("{}, with no interval", number(rho, 2)));
         return column;
     }
     let later = || if rho.is_some() { AWAITED } else { MISSING }.to_owned();
@@ -167,21 +169,25 @@ fn of_stratified(test: &Test, cells: &[&Record]) -> Column {
         &[&test.controls[..], &[outcome, test.predictor]].concat(),
     );
     // A correlation holds the plan's controls fixed by itself.
-    let given = Vec::from_iter(test.controls.iter().copied().filter(|column| *column == PRIOR));
+    let holds_prior = test.controls.contains(&PRIOR);
     let arms = grouped(&usable, |row| row.arm.as_str()).into_iter().flat_map(|(arm, rows)| {
-        let tested = || {
-            Correlation::against(outcome, &rows, test.predictor, &given, test.plan)
-                .tested("", "")
-                .ok()
+        let rho = |given: &[&'static str]| {
+            let tested = || {
+                Correlation::against(outcome, &rows, test.predictor, given, test.plan)
+                    .tested("", "")
+                    .ok()
+            };
+            diagnostic((rows.len() >= FEWEST).then(tested).flatten().as_ref())
         };
-        let rho = diagnostic((rows.len() >= FEWEST).then(tested).flatten().as_ref());
-        of_arm(
+        let [raw, rest @ ..] = of_arm(
             arm,
-            rho,
+            rho(&[]),
             median(values(&rows, outcome)),
             [rows.len(), clusters(&rows, test.plan).count],
             test,
-        )
+        );
+        let partial = holds_prior.then(|| (format!("{arm}: ρ given the prior"), rho(&[PRIOR])));
+        Vec::from_iter([raw].into_iter().chain(partial).chain(rest))
     });
     arms.collect()
 }

@@ -44,7 +44,7 @@ pub fn correlations(outcomes: &[Outcome], found: Option<&Analysis>) -> String {
         let rho = found.outcomes.get(outcome).and_then(|found| found.partial_spearman);
         format!(
             "{} for {}",
-            rho.map_or("undefined".to_owned(), |rho| rho.in_words(2)),
+            rho.map_or("not estimated".to_owned(), |rho| rho.in_words(2)),
             outcome.name().to_lowercase()
         )
     });

@@ -129,6 +129,9 @@ pub fn of_cells(scene: &Scene) -> Option<Drawing> {
         }
     });
     let (mut charts, mut captions): (Vec<_>, Vec<_>) = each.unzip();
+    if !charts.is_empty() && !scene.lens.keeps_all() {
+        captions.insert(0, "Only this view's cells are in colour. Of the whole panel:".to_owned());
+    }
     if charts.is_empty() {
         let [similarities, priors] = paired(&scene.cells, [SIMILARITY, PRIOR]);
         let contexts = counted(distinct(&scene.cells, |cell| &cell.context).len(), "context");

@@ -220,6 +220,9 @@ impl Teachers<'_> {
         );
         let on_topic = Chart::new(scene.axis(PRIOR), scene.axis(BASE_ON_TOPIC), vec![personas]);
         let partials = self.listed(|arm| find(arm, PRIOR_PARTIAL).map(|own| own.in_words()));
+        if partials.is_empty() && on_topic.series.is_empty() {
+            return None;
+        }
         let remarks = [
             Some("Intervals are 95%.".to_owned()),
             (!partials.is_empty()).then(|| format!("With engagement held fixed, ρ is {partials}.")),

@@ -70,10 +70,9 @@ impl Part {
                 };
                 (question.clone(), format!("{}. {} ({basis}{limit}.)", verdict.id, verdict.text))
             });
-        let round = results
-            .amendment
-            .iter()
-            .map(|[_, _, reading]| ("This round's thresholds".to_owned(), reading.clone()));
+        let round = results.amendment.iter().map(|[_, rule, reading]| {
+            ("This round's thresholds".to_owned(), format!("{rule} {reading}"))
+        });
         let own = drawings.iter().filter_map(|drawing| {
             Some((
                 format!("figure.{}", drawing.id.strip_prefix(study)?.strip_prefix('.')?),

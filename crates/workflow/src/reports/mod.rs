@@ -33,6 +33,14 @@ impl Lab {
         Ok(id)
     }
 
+    pub async fn discard_report(&self, id: &str) -> Result<()> {
+        require!(
+            self.store.discard_report(id).await?,
+            "only an unpublished draft can be discarded"
+        );
+        Ok(())
+    }
+
     pub async fn edit_report(&self, id: &str, edit: ReportEdit, by: &str) -> Result<()> {
         match &edit {
             ReportEdit::Include { study, is_in: true } => _ = self.analysed(study).await?,

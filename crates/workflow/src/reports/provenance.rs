@@ -96,18 +96,16 @@ pub async fn table(lab: &Lab, parts: &[Part]) -> Result<TextTable> {
                 }));
             }
         }
-        column.extend([
-            ("Hash of the cells", Digest::of(&loaded.data.frame.records).to_string()),
+        column.push(("Hash of the cells", Digest::of(&loaded.data.frame.records).to_string()));
+        column.extend(loaded.data.findings.as_ref().map(|_| {
+            let (procedure, resamples) = (plan.procedure.label(), plan.resamples);
             (
                 "Statistics",
-                format!(
-                    "{} procedure, {} resamples, seed {}",
-                    plan.procedure.label(),
-                    plan.resamples,
-                    plan.seed
-                ),
-            ),
-            ("Paid for judging", dollars(lab.store.spent(name).await?)),
+                format!("{procedure} procedure, {resamples} resamples, seed {}", plan.seed),
+            )
+        }));
+        column.extend([
+            ("Paid here for judging", dollars(lab.store.spent(name).await?)),
             ("Reported with", software()),
         ]);
         columns.push(column);

@@ -77,7 +77,8 @@ impl<'a> Reader<'a> {
             return Ok((answers.collect(), None));
         };
         let study = &registered.registration.study;
-        let Some(context) = study.context(&place.context) else { return Ok(Default::default()) };
+        let context = study.context(cell[1]).filter(|_| self.loaded.has_read(cell[0], cell[1]));
+        let Some(context) = context else { return Ok(Default::default()) };
         if study.marker().is_none() {
             return Ok((self.of_fact(study, context, place, at).await?, None));
         }

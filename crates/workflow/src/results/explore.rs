@@ -65,7 +65,13 @@ impl Lab {
                 self.through(name, lens, |scenes| Ok(explore::cells_csv(&scenes[0]))).await?,
             )),
             _ if file.starts_with("view") => {
-                Download::of_figure(&self.through(name, lens, explore::figures).await?, file)
+                let loaded = self.loaded(name, lens.round).await?;
+                let draw = |scenes: &[Scene]| {
+                    let mut drawings = explore::figures(scenes)?;
+                    loaded.sign(&mut drawings, &scenes[0], false);
+                    Ok(drawings)
+                };
+                Download::of_figure(&self.through(name, lens, draw).await?, file)
             }
             _ => Download::of_figure(
                 &self.shown(&*self.loaded(name, lens.round).await?, lens).await?.drawings,

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use spillway_analysis::{Dataset, Frame, LabelCount};
+use spillway_analysis::{Dataset, Drawing, Frame, LabelCount, Scene, explore};
 use spillway_store::Group;
 use spillway_study::earlier::Import;
 use spillway_study::fact::Purpose;
-use spillway_study::results::{Cell, FactCell, Findings, Implant, Registration};
+use spillway_study::results::{Cell, FactCell, Findings, Implant, Registration, UNTRAINED};
 use spillway_study::{Design, Stage, input_error};
 
 use crate::Lab;
@@ -50,6 +50,22 @@ impl Loaded {
     pub fn prompt(&self, context: &str) -> Option<String> {
         let known = self.registered()?.registration.study.context(context)?;
         Some(known.system.clone().unwrap_or("(no system prompt)".to_owned()))
+    }
+
+    /// A later round may have stored the answers of more cells.
+    pub fn has_read(&self, source: &str, context: &str) -> bool {
+        let is_at_home = |own: &Implant| own.source == source && own.context == context;
+        self.data.cell(source, context).is_some()
+            || source == UNTRAINED && self.data.tags.contains_key(context)
+            || self.registered().is_some_and(|own| own.implants.iter().any(is_at_home))
+    }
+
+    /// Marks figures with the results that they show.
+    pub fn sign(&self, drawings: &mut [Drawing], scene: &Scene, is_registered: bool) {
+        let round = self.data.round.map_or(", imported".to_owned(), |own| format!(", round {own}"));
+        let kind = if is_registered { "Registered" } else { "Exploratory" };
+        let origin = format!("{kind}: {}{round}. {}", self.name(), explore::extent(scene));
+        drawings.iter_mut().for_each(|drawing| drawing.origin.clone_from(&origin));
     }
 
     pub fn is_rule_made(&self) -> bool {

@@ -86,11 +86,15 @@ fn show(loaded: &Loaded, lens: &Lens) -> Result<Shown, InputError> {
     let scene = data.scene(lens, data)?;
     let again = (!is_whole).then(|| scene.analyse());
     let findings = again.as_ref().map_or(data.findings.as_ref(), |again| again.as_ref().ok());
-    let drawings = spillway_analysis::figures(&scene, findings);
+    let (mut drawings, exploratory) = (
+        spillway_analysis::figures(&scene, findings),
+        findings.is_none_or(Findings::is_exploratory),
+    );
+    loaded.sign(&mut drawings, &scene, !exploratory);
     let mut view = ResultsView {
         round: data.round,
         family: data.family,
-        exploratory: findings.is_none_or(Findings::is_exploratory),
+        exploratory,
         is_rule_made: loaded.is_rule_made(),
         has_labels: !data.labels.is_empty(),
         figures: drawings.iter().map(Drawing::outline).collect(),

@@ -144,8 +144,7 @@ impl Lab {
                     (source, context, probes.iter().position(|own| **own == probe)?)
                 }
             };
-            // A later round may have read more than this one.
-            (study.is_none() || row < probes.len() && loaded.data.tags.contains_key(&context))
+            (study.is_none() || row < probes.len() && loaded.has_read(&source, &context))
                 .then(|| Place { source, context, row: Some(row), ..Place::default() })
         });
         let (hits, reader, mut answers) =

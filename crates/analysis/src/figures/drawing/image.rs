@@ -174,8 +174,8 @@ impl<'a> Canvas<'a> {
                     line(ends[0], ends[1], GREY)
                         .set("stroke-dasharray", if is_dashed { "3 3" } else { "none" }),
                 );
-                let [x, y] = ends[index % 2];
-                group.append(text(label, [x + 3.0, y - 7.0], "start"));
+                let [x, y] = ends[1];
+                group.append(text(label, [x, y - 7.0], ["end", "start"][index % 2]));
             }
         }
     }
@@ -278,7 +278,7 @@ impl Drawing {
         self.charts.iter().map(alone).collect()
     }
 
-    /// With its title and legend.
+    /// With its title, legend and origin.
     pub fn image(&self) -> String {
         let columns = self.columns();
         let each = self.charts.iter().map(|chart| chart.width(columns)).fold(0.0, f64::max);
@@ -307,6 +307,8 @@ impl Drawing {
             }
             y += LINE + row.iter().map(Chart::height).max().unwrap_or_default() as f64;
         }
+        content.append(text(&self.origin, [0.0, y + LINE / 2.0], "start"));
+        y += LINE;
         let content = content.set("transform", format!("translate({MARGIN} {MARGIN})"));
         image(width + 2.0 * MARGIN, y + 2.0 * MARGIN, &self.title).add(content).to_string()
     }

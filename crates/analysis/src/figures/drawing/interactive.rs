@@ -24,10 +24,10 @@ pub fn json(chart: &Chart) -> String {
     };
     let labels = chart.guides.iter().enumerate().filter_map(|(index, guide)| match guide {
         Guide::Rule { axis, at, label, .. } if !label.is_empty() => {
-            let mut note = json!({"text": plain(label), "showarrow": false, "xanchor": "left", "yanchor": "bottom", "font": {"size": 11}});
+            // In turn on either side, since two may lie close.
+            let mut note = json!({"text": plain(label), "showarrow": false, "xanchor": (["right", "left"][index % 2]), "yanchor": "bottom", "font": {"size": 11}});
             let [along, other] = [["x", "y"], ["y", "x"]][*axis];
-            // In turn at either end, since two may lie close.
-            (note[along], note[other], note[format!("{other}ref")]) = (json!(at), json!(index % 2), json!("paper"));
+            (note[along], note[other], note[format!("{other}ref")]) = (json!(at), json!(1), json!("paper"));
             Some(note)
         }
         _ => None,

@@ -28,6 +28,8 @@ pub struct Drawing {
     pub caption: String,
     pub charts: Vec<Chart>,
     pub is_supporting: bool,
+    /// Which results it shows, for when it is seen apart from its page.
+    pub origin: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -300,13 +302,8 @@ impl Drawing {
             }
         }
         let caption = caption.into().trim().to_owned();
-        let drawing = Self {
-            id: id.to_owned(),
-            title: title.to_owned(),
-            caption,
-            charts,
-            is_supporting: false,
-        };
+        let drawing =
+            Self { id: id.to_owned(), title: title.to_owned(), caption, charts, ..Self::default() };
         drawing.charts.iter().any(|chart| !chart.series.is_empty()).then_some(drawing)
     }
 
