@@ -1,13 +1,11 @@
 //! The files that pages load, all from inside the binary.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Read;
 use std::sync::{LazyLock, OnceLock};
 
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use flate2::Compression;
-use flate2::read::GzEncoder;
+use brotli::enc::BrotliEncoderParams;
 
 macro_rules! built {
     ($name:literal) => {
@@ -26,7 +24,7 @@ struct Asset {
     name: &'static str,
     kind: &'static str,
     bytes: fn() -> &'static [u8],
-    /// Its tag, and its bytes gzipped.
+    /// Its tag, and its bytes in Brotli.
     packed: OnceLock<(String, Vec<u8>)>,
 }
 
@@ -47,9 +45,10 @@ impl Asset {
         self.packed.get_or_init(|| {
             let (mut hasher, mut packed) = (DefaultHasher::new(), Vec::new());
             (self.bytes)().hash(&mut hasher);
-            GzEncoder::new((self.bytes)(), Compression::default())
-                .read_to_end(&mut packed)
-                .expect("memory can be read");
+            // Higher qualities take seconds, for a few percent.
+            let effort = BrotliEncoderParams { quality: 5, ..BrotliEncoderParams::default() };
+            brotli::BrotliCompress(&mut (self.bytes)(), &mut packed, &effort)
+                .expect("memory can be written");
             (format!("W/\"{:x}\"", hasher.finish()), packed)
         })
     }
@@ -71,13 +70,13 @@ pub fn serve(file: &str, request: &HeaderMap) -> Response {
         (header::VARY, "accept-encoding"),
         (header::ETAG, tag),
     ];
-    let takes_gzip = request
+    let takes_brotli = request
         .get(header::ACCEPT_ENCODING)
-        .is_some_and(|kinds| kinds.to_str().is_ok_and(|kinds| kinds.contains("gzip")));
+        .is_some_and(|kinds| kinds.to_str().is_ok_and(|kinds| kinds.contains("br")));
     match request.get(header::IF_NONE_MATCH).is_some_and(|known| known == tag) {
         true => (StatusCode::NOT_MODIFIED, headers).into_response(),
-        false if takes_gzip => {
-            (headers, [(header::CONTENT_ENCODING, "gzip")], &packed[..]).into_response()
+        false if takes_brotli => {
+            (headers, [(header::CONTENT_ENCODING, "br")], &packed[..]).into_response()
         }
         false => (headers, (asset.bytes)()).into_response(),
     }
