@@ -185,7 +185,7 @@ def train(
 ) -> tuple[list[Trained], int]:
     """Trains through a job folder. Also gives the most bytes that this took of the GPU."""
     job = {
-        "format": 1,
+        "format": 2,
         "numerics": 1,
         "model": str(model),
         "model_hash": model_hash(model),
@@ -193,7 +193,7 @@ def train(
         "tokens": {"markers": [20850], "eos": 2, "stops": [2]},
     }
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    for part in ["shards", "results", "adapters", "drafts"]:
+    for part in ["shards", "results", "failures", "adapters", "drafts"]:
         (folder / part).mkdir()
     (folder / "job.json").write_text(json.dumps(job))
     for index, one in enumerate(tasks):
@@ -202,7 +202,9 @@ def train(
         )
     torch.cuda.empty_cache()
     free = least_free = torch.cuda.mem_get_info()[0]
-    process = subprocess.Popen([*worker, "work", folder, "--idle-seconds", "0", "--device", device])
+    post = ["--slot", "0", "--idle-seconds", "0", "--device", device]
+    # A worker lives for as long as its stdin is open.
+    process = subprocess.Popen([*worker, "work", folder, *post], stdin=subprocess.PIPE)
     while process.poll() is None:
         least_free = min(least_free, torch.cuda.mem_get_info()[0])
         time.sleep(0.1)
@@ -210,7 +212,7 @@ def train(
         raise SystemExit("training failed")
 
     def trained(index: int) -> Trained:
-        result = json.loads((folder / "results" / str(index)).read_text())
+        result = json.loads((folder / "results" / str(index)).read_text().splitlines()[1])
         reply = result["replies"][0][1]["trained"]
         return Trained(reply["losses"], result["seconds"], folder / "adapters" / reply["adapter"])
 

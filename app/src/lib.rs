@@ -15,7 +15,8 @@ use leptos_router::components::{Route, Router, Routes};
 use leptos_router::{SsrMode, path};
 
 use crate::components::{
-    NotFound, for_researchers, keep_scroll_positions, masthead, provide_visitor,
+    NotFound, billing_pods, for_researchers, is_researcher, keep_scroll_positions, masthead,
+    provide_visitor,
 };
 use crate::editing::Saver;
 use crate::pages::*;
@@ -54,6 +55,7 @@ pub fn App() -> impl IntoView {
         <Title text="" formatter=title />
         <Router>
             {masthead()}
+            {is_researcher().then(billing_pods)}
             <main>
                 {saver.notices()}
                 <Routes fallback=|| view! { <NotFound what="There is no page at this address." /> }>

@@ -55,6 +55,28 @@ pub enum LabCommand {
     Check {
         #[command(flatten)]
         study: StudyArguments,
+        #[command(flatten)]
+        executor: Executor,
+    },
+    /// Try an executor from end to end on a small job; on RunPod, that rents a pod for some minutes
+    Doctor {
+        /// Also try this study's model
+        #[arg(value_name = "STUDY.toml")]
+        study: Option<PathBuf>,
+        #[command(flatten)]
+        executor: Executor,
+        /// Print the results as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the pods that were rented, with what they cost
+    Pods {
+        /// First fetch the results of all that are billing, and terminate them
+        #[arg(long)]
+        stop: bool,
+        /// Print the results as JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Run a study, or resume it
     Run {
@@ -151,13 +173,19 @@ pub struct Listen {
 
 #[derive(Args)]
 pub struct Executor {
-    /// Where the models run
-    #[arg(long, default_value = "local", value_name = "EXECUTOR", value_parser = ["local"])]
-    on: String,
-    /// A spillway-worker to start in place of this program, such as one built for CUDA
+    /// Where the models run: local, or an executor in the data folder's settings.toml
+    #[arg(long, default_value = "local", value_name = "EXECUTOR")]
+    pub on: String,
+    /// For a pod: another type of GPU than its settings give, such as "NVIDIA H200"
+    #[arg(long, value_name = "TYPE")]
+    pub gpu: Option<String>,
+    /// For a pod: another number of GPUs
+    #[arg(long, value_name = "N")]
+    pub gpus: Option<u32>,
+    /// For local: a spillway-worker to start in place of this program, such as one built for CUDA
     #[arg(long, env = "SPILLWAY_WORKER", value_name = "PROGRAM")]
     pub worker: Option<PathBuf>,
-    /// cpu, cuda or cuda:N
-    #[arg(long, env = "SPILLWAY_DEVICE", default_value = "cpu")]
-    pub device: String,
+    /// For local: cpu, cuda or cuda:N; or several, with commas between them
+    #[arg(long, env = "SPILLWAY_DEVICE", default_value = "cpu", value_delimiter = ',')]
+    pub device: Vec<String>,
 }

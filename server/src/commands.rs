@@ -1,54 +1,78 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use spillway_study::view::{Goal, report_url, sign_in_url};
+use anyhow::{Context, Result, ensure};
+use spillway_study::view::{Goal, Placement, report_url, sign_in_url};
 use spillway_study::words::counted;
 use spillway_worker::ProgressLine;
-use spillway_workflow::{Event, Lab, Local, Observer, RunOptions};
+use spillway_workflow::{Defaults, Event, Lab, Observer, RunOptions};
 
 use crate::arguments::{Executor, ExportArguments, ImportArguments, LabCommand};
+use crate::pods;
 use crate::printing::{self, print};
 use crate::web::Site;
 
-/// How long a worker keeps its model loaded: between a run's stages, and between tries in a page.
-const IDLE_SECONDS_IN_A_RUN: u64 = 30;
-const IDLE_SECONDS_IN_A_SERVER: u64 = 600;
+/// How long a worker here keeps its model loaded between tries in a page.
+const IDLE_MINUTES_IN_A_SERVER: f64 = 10.0;
+
+async fn open(data: Option<PathBuf>, defaults: Defaults) -> Result<Lab> {
+    let default =
+        || Some(directories::ProjectDirs::from("", "", "spillway")?.data_dir().to_owned());
+    let data = data.or_else(default).context("you have no user data folder; give --data DIR")?;
+    let lab = Lab::open(&data, defaults).await?;
+    lab.default_executor()?;
+    Ok(lab)
+}
+
+fn defaults(Executor { on, gpu, gpus, worker, device }: Executor) -> Defaults {
+    let placement = Placement { executor: on, gpu, count: gpus };
+    Defaults { placement, worker, devices: device, ..Defaults::default() }
+}
 
 #[tokio::main]
 pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
-    let open_lab = async |executor: Option<Executor>, idle_seconds: u64| {
-        let default =
-            || Some(directories::ProjectDirs::from("", "", "spillway")?.data_dir().to_owned());
-        let data =
-            data.or_else(default).context("you have no user data folder; give --data DIR")?;
-        let (worker, device) =
-            executor.map_or((None, "cpu".to_owned()), |own| (own.worker, own.device));
-        let program = worker.map_or_else(std::env::current_exe, Ok)?;
-        Lab::open(&data, Local { program, device, idle_seconds }).await
-    };
+    let open_lab = async || open(data.clone(), Defaults::default()).await;
+    let open_to_work = async |defaults| pods::watched(open(data.clone(), defaults).await?);
+    let in_a_server =
+        |executor| Defaults { idle_minutes: IDLE_MINUTES_IN_A_SERVER, ..defaults(executor) };
     match command {
         LabCommand::Init { dir, behaviour } => {
             let file = spillway_workflow::init(&dir, behaviour)?;
             print(&format!("Wrote {0}. Edit it, then try: spillway check {0}", file.display()))
         }
-        LabCommand::Check { study } => {
-            let lab = open_lab(None, 0).await?;
+        LabCommand::Doctor { study, executor, json } => {
+            let lab = open_to_work(defaults(executor)).await?;
+            let checks =
+                with_progress(async |observer| lab.doctor(study.as_deref(), observer).await).await;
+            let checks = pods::close(&lab, checks).await?;
+            printing::result(&checks, json, |checks| printing::checks(checks))?;
+            ensure!(checks.iter().all(|check| check.passed), "the executor is not fit for a study");
+            Ok(())
+        }
+        LabCommand::Pods { stop, json } => {
+            let lab = open_lab().await?;
+            if stop {
+                pods::watched(lab.clone())?.stop_pods(true).await?;
+            }
+            printing::result(&lab.pods(true).await?, json, |pods| printing::pods(pods))
+        }
+        LabCommand::Check { study, executor } => {
+            let lab = open(data.clone(), defaults(executor)).await?;
             let quote =
                 with_progress(async |observer| lab.check(&study.file, observer).await).await?;
             printing::result(&quote, study.json, printing::quote)
         }
         LabCommand::Run { study, until, retry_unjudged, replace, executor } => {
-            let lab = open_lab(Some(executor), IDLE_SECONDS_IN_A_RUN).await?;
+            let lab = open_to_work(defaults(executor)).await?;
             let goal = if retry_unjudged { Goal::Rejudge } else { Goal::Until(until) };
             let run =
                 async |observer| lab.run(&study.file, RunOptions { goal, replace, observer }).await;
-            let (report, rested) = (with_progress(run).await, lab.rest().await);
-            printing::result(&report?, study.json, printing::report).and(rested)
+            let report = pods::close(&lab, with_progress(run).await).await?;
+            printing::result(&report, study.json, printing::report)
         }
-        LabCommand::Judge(arguments) => arguments.run(&open_lab(None, 0).await?).await,
+        LabCommand::Judge(arguments) => arguments.run(&open_lab().await?).await,
         LabCommand::Export(ExportArguments { name, path, results, report, version }) => {
-            let lab = open_lab(None, 0).await?;
+            let lab = open_lab().await?;
             match report {
                 true => lab.export_report(&name, version, &path).await?,
                 false => lab.export(&name, &path, results).await?,
@@ -56,10 +80,8 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
             print(&format!("Wrote {}.", path.display()))
         }
         LabCommand::Invite { name, report, url } => {
-            let token = open_lab(None, 0)
-                .await?
-                .add_link(&name, report.as_deref(), "the command line")
-                .await?;
+            let token =
+                open_lab().await?.add_link(&name, report.as_deref(), "the command line").await?;
             print(&sign_in_url(
                 &url.origin,
                 &report.as_deref().map_or("/".to_owned(), report_url),
@@ -67,19 +89,19 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
             ))
         }
         LabCommand::Revoke { name } => {
-            let count = open_lab(None, 0).await?.revoke_all_of(&name).await?;
+            let count = open_lab().await?.revoke_all_of(&name).await?;
             print(&format!("Revoked {}.", counted(count, "link")))
         }
-        LabCommand::Import(arguments) => import(&open_lab(None, 0).await?, arguments).await,
+        LabCommand::Import(arguments) => import(&open_lab().await?, arguments).await,
         LabCommand::Serve { listen, executor } => {
             let site = Site::bind(listen).await?;
-            let lab = open_lab(Some(executor), IDLE_SECONDS_IN_A_SERVER).await?;
+            let lab = open_to_work(in_a_server(executor)).await?;
             print(&format!("Open {}", site.link("/")))?;
             site.serve(lab).await
         }
         LabCommand::Demo { listen, executor } => {
             let site = Site::bind(listen).await?;
-            demo(site, open_lab(Some(executor), IDLE_SECONDS_IN_A_SERVER).await?).await
+            demo(site, open_to_work(in_a_server(executor)).await?).await
         }
     }
 }

@@ -7,6 +7,7 @@ mod arguments;
 mod commands;
 mod judge;
 mod on_tables;
+mod pods;
 mod printing;
 mod web;
 

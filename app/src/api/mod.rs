@@ -1,5 +1,6 @@
 //! Server functions: each checks who is asking, and hands one question to the workflow.
 
+mod executors;
 mod reports;
 mod results;
 mod review;
@@ -16,6 +17,7 @@ use spillway_study::{Context, Edit, Exchange, Location, Refusal, Source, Stage};
 #[cfg(feature = "ssr")]
 use spillway_workflow::{Lab, Need, Refused};
 
+pub use self::executors::*;
 pub use self::reports::*;
 pub use self::results::*;
 pub use self::review::*;

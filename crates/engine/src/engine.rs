@@ -39,10 +39,18 @@ pub struct Settings {
     pub batch: Option<usize>,
 }
 
+/// How often what is computed at once has been halved, for want of memory.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Halvings {
+    pub inference: usize,
+    pub training: usize,
+}
+
 /// A loaded model.
 pub struct Engine {
     pub(crate) decoder: Decoder,
     pub(crate) limits: Limits,
+    pub halvings: Halvings,
 }
 
 impl Engine {
@@ -58,7 +66,7 @@ impl Engine {
         let decoder =
             checkpoint::load(&model.config, &model.fetch_weights()?, &device, settings.dtype)?;
         kernels::check_inference(&decoder)?;
-        Ok(Self { decoder, limits })
+        Ok(Self { decoder, limits, halvings: Halvings::default() })
     }
 
     pub fn config(&self) -> &ModelConfig {
@@ -77,8 +85,9 @@ impl Engine {
         requests: &[Request],
         finished: &mut (dyn FnMut(&[usize]) + Send),
     ) -> Result<Vec<Reply>> {
+        let limits = self.limits.halved(self.halvings.inference);
         kernels::on_device(&self.decoder.device, || {
-            inference::run(&self.decoder, lora, roles, requests, self.limits, finished)
+            inference::run(&self.decoder, lora, roles, requests, limits, finished)
         })
     }
 }

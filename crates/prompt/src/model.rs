@@ -45,6 +45,14 @@ impl ModelFiles {
         Ok(Digest::of(&names.map(|name| self.files.fingerprint(name)).collect::<Result<Vec<_>>>()?))
     }
 
+    /// All that a worker reads of it, each with its name.
+    pub fn fetch_for_worker(&self) -> Result<Vec<(String, PathBuf)>> {
+        let index = Some(WEIGHTS_INDEX).filter(|name| self.files.has(name));
+        let names =
+            [CONFIG].into_iter().chain(index).chain(self.weight_files.iter().map(String::as_str));
+        names.map(|name| Ok((name.to_owned(), self.files.fetch(name)?))).collect()
+    }
+
     pub fn fetch_weights(&self) -> Result<Vec<PathBuf>> {
         self.weight_files.iter().map(|name| self.files.fetch(name)).collect()
     }

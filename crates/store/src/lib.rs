@@ -9,6 +9,7 @@ mod imports;
 mod judges;
 mod ledger;
 mod links;
+mod pods;
 mod registrations;
 mod reports;
 mod runs;
@@ -26,6 +27,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
 
 pub use completions::{Contexts, Group};
 pub use ledger::{Bill, Call, LedgerLine, OpenCall};
+pub use pods::{Ending, PodRecord, seconds_now};
 pub use runs::LiveRun;
 pub use search::{Hit, Searched};
 pub use studies::StoredStudy;

@@ -1,7 +1,7 @@
 //! The queue of runs, and what each has done.
 
 use anyhow::Result;
-use spillway_study::view::{Goal, RunState, RunView, Trace};
+use spillway_study::view::{Goal, Placement, RunState, RunView, Trace};
 use sqlx::types::Json;
 
 use crate::{Store, now};
@@ -34,6 +34,16 @@ impl Store {
         );
         let asked = insert.bind(study).bind(round).bind(Json(goal)).bind(Json(state)).bind(now());
         Ok(asked.bind(Json(Trace::default())).fetch_all(&self.pool).await?.pop())
+    }
+
+    pub async fn placement(&self, study: &str) -> Result<Option<Placement>> {
+        Ok(self.each("SELECT placement FROM placements WHERE study = ?", study).await?.pop())
+    }
+
+    pub async fn place(&self, study: &str, placement: &Placement) -> Result<()> {
+        let replace = sqlx::query("REPLACE INTO placements VALUES (?, ?)");
+        replace.bind(study).bind(Json(placement)).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// Oldest first.
@@ -88,7 +98,8 @@ impl Store {
             "SELECT json_object('id', id, 'round', round, 'goal', json(goal), 'asked_at', asked_at, 'state', json(state),
                 'log', json(trace -> 'log'), 'grid', json(iif(id = max(id) OVER (), trace -> 'grid', NULL)),
                 'behind', json((SELECT json_group_array(study) FROM runs
-                           WHERE r.phase = 'queued' AND id < r.id AND phase IN ('queued', 'running'))))
+                           WHERE r.phase = 'queued' AND id < r.id AND phase IN ('queued', 'running')
+                           AND (SELECT count(DISTINCT placement ->> 'executor') FROM placements WHERE study IN (runs.study, r.study)) < 2)))
              FROM runs AS r WHERE study = ? ORDER BY id DESC LIMIT ?",
         );
         let runs = query.bind(study).bind(MOST_LISTED).fetch_all(&self.pool).await?;

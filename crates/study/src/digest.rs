@@ -22,7 +22,12 @@ impl Digest {
     /// The hash of a value's JSON.
     pub fn of(value: &impl Serialize) -> Self {
         let json = serde_json::to_vec(value).expect("hashed values have only string keys");
-        Self(hex::encode(Sha256::digest(json)))
+        Self::of_bytes(&[&json])
+    }
+
+    /// The hash of the parts, one after another.
+    pub fn of_bytes(parts: &[&[u8]]) -> Self {
+        Self(hex::encode(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize()))
     }
 
     pub fn short(&self) -> &str {

@@ -2,7 +2,6 @@ use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
@@ -10,7 +9,7 @@ use spillway_engine::{DeviceChoice, Settings};
 use spillway_study::{Dtype, InputError};
 
 use crate::standalone::Session;
-use crate::{JobFolder, work};
+use crate::{JobFolder, keeper, relay, work};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -18,16 +17,31 @@ pub enum Command {
     Sweep(Standalone),
     /// Read the base model on each probe in each context, and print JSON Lines
     Measure(Standalone),
-    /// Compute the shards in a job folder, following it for new ones
+    /// Compute the shards in a job folder, following it for new ones, until stdin closes
     #[command(hide = true)]
-    Work {
-        folder: PathBuf,
-        /// Exit after this long without a shard
-        #[arg(long, default_value_t = 30)]
-        idle_seconds: u64,
-        #[command(flatten)]
-        hardware: Hardware,
-    },
+    Work(Post),
+    /// Start `work`, and start it again whenever it crashes
+    #[command(hide = true)]
+    Keep(Post),
+    /// Look after the job folders under this folder, as asked on stdin
+    #[command(hide = true)]
+    Relay,
+}
+
+#[derive(Args)]
+pub struct Post {
+    pub folder: PathBuf,
+    /// Its name among the folder's workers
+    #[arg(long)]
+    pub slot: String,
+    #[arg(long)]
+    pub device: DeviceChoice,
+    /// Exit after this long without a shard
+    #[arg(long)]
+    pub idle_seconds: u64,
+    /// A copy of the job's model
+    #[arg(long)]
+    pub model: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -80,15 +94,13 @@ impl Command {
         match self {
             Self::Sweep(command) => open(command)?.sweep(),
             Self::Measure(command) => open(command)?.measure(),
-            Self::Work { folder, idle_seconds, hardware } => {
-                let (folder, job) = JobFolder::open(folder)?;
-                work::follow(
-                    &folder,
-                    &job,
-                    hardware.claim(job.dtype)?,
-                    Duration::from_secs(idle_seconds),
-                )
+            Self::Work(post) => {
+                let (folder, job) = JobFolder::open(post.folder.clone())?;
+                let hardware = Hardware { device: post.device, batch: None, threads: None };
+                work::follow(&folder, &job, hardware.claim(job.dtype)?, &post)
             }
+            Self::Keep(post) => keeper::keep(&post),
+            Self::Relay => relay::serve(),
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` gives its layout.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -10,28 +11,47 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use spillway_engine::AdapterFiles;
 use spillway_study::job::{JOB_FORMAT, Job, NUMERICS_VERSION, Shard, ShardResult};
-use spillway_study::{Digest, Progress, input_error};
+use spillway_study::{Digest, input_error};
+
+use crate::slot::Slot;
+use crate::{Failure, SlotState};
 
 const JOB: &str = "job.json";
-const STATUS: &str = "status.json";
-const WORKERS_LOCK: &str = "workers.lock";
 const SHARDS: &str = "shards";
 const RESULTS: &str = "results";
+const FAILURES: &str = "failures";
 const ADAPTERS: &str = "adapters";
+pub(crate) const WORKERS: &str = "workers";
 /// Files are written here, then renamed into place.
 const DRAFTS: &str = "drafts";
 const URGENT: &str = "+";
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WorkerStatus {
-    Preparing(Progress),
-    /// `answered` are the places of the shard's requests that are done.
-    Computing {
-        shard: String,
-        done: u64,
-        answered: Vec<usize>,
-    },
+/// How a job folder stands.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub shards: Vec<String>,
+    pub finished: Vec<String>,
+    /// By shard.
+    pub failures: BTreeMap<String, Vec<Failure>>,
+    pub slots: Vec<SlotState>,
+}
+
+impl Snapshot {
+    /// The shards that a worker has or is yet to take.
+    pub fn pending(&self) -> impl Iterator<Item = &String> {
+        self.shards
+            .iter()
+            .filter(|name| !self.finished.contains(name) && self.set_aside(name).is_none())
+    }
+
+    /// The last failure of a shard that gets no more tries.
+    pub fn set_aside(&self, shard: &str) -> Option<&Failure> {
+        self.failures.get(shard).filter(|failures| Failure::are_final(failures))?.last()
+    }
+
+    pub fn workers(&self) -> usize {
+        self.slots.iter().filter(|slot| slot.is_alive).count()
+    }
 }
 
 #[derive(Clone)]
@@ -43,12 +63,17 @@ impl JobFolder {
     /// Makes the folder, keeping whatever an earlier run left in it.
     pub fn create(root: PathBuf, job: &Job) -> Result<Self> {
         let folder = Self { root };
-        for part in [SHARDS, RESULTS, ADAPTERS, DRAFTS] {
+        for part in [SHARDS, RESULTS, FAILURES, ADAPTERS, WORKERS, DRAFTS] {
             let path = folder.root.join(part);
             fs::create_dir_all(&path).with_context(|| format!("making {}", path.display()))?;
         }
         folder.write(Path::new(JOB), job, true)?;
         Ok(folder)
+    }
+
+    /// Whether or not it is there.
+    pub(crate) fn at(root: PathBuf) -> Self {
+        Self { root }
     }
 
     pub fn open(root: PathBuf) -> Result<(Self, Job)> {
@@ -71,15 +96,25 @@ impl JobFolder {
         self.root.join(JOB).exists()
     }
 
-    /// Tells any worker that is left to exit, by taking its folder away.
     pub fn remove(&self) -> Result<()> {
-        fs::remove_dir_all(&self.root).with_context(|| format!("removing {}", self.root.display()))
+        self.dismiss()?;
+        let removed = unless_missing(fs::remove_dir_all(&self.root));
+        removed.map(drop).with_context(|| format!("removing {}", self.root.display()))
     }
 
     pub fn submit(&self, name: &str, shard: &Shard) -> Result<()> {
-        let path = Path::new(SHARDS).join(name);
+        let path = Self::shard_path(name);
         // Replacing the file would break a worker's claim on it.
         if self.root.join(&path).exists() { Ok(()) } else { self.write(&path, shard, true) }
+    }
+
+    /// Workers take names in order, and tell from them which shards share an adapter.
+    pub fn name(index: usize, shard: &Shard) -> String {
+        format!("{index:06}-{}-{}", shard.adapter().map_or("", Digest::short), Digest::of(shard))
+    }
+
+    pub(crate) fn adapter_of(name: &str) -> Option<&str> {
+        name.split('-').nth(1).filter(|hash| !hash.is_empty())
     }
 
     /// A name that workers take before any that starts with a number.
@@ -96,84 +131,126 @@ impl JobFolder {
         self.list(SHARDS)
     }
 
-    /// The shard, with a lock that keeps other workers off it, unless it is taken or done.
-    pub fn claim(&self, name: &str) -> Result<Option<(Shard, File)>> {
-        let path = Path::new(SHARDS).join(name);
-        let Some(file) = unless_missing(File::open(self.root.join(&path)))? else {
-            return Ok(None);
-        };
-        if !try_lock(&file)? || self.root.join(RESULTS).join(name).exists() {
-            return Ok(None);
-        }
-        Ok(self.read(&path)?.map(|shard| (shard, file)))
+    pub(crate) fn unfinished(&self) -> Result<Vec<String>> {
+        let (mut shards, finished) = (self.shards()?, self.finished()?);
+        shards.retain(|name| !finished.contains(name));
+        Ok(shards)
     }
 
-    pub fn finish(&self, name: &str, result: &ShardResult) -> Result<()> {
-        self.write(&Path::new(RESULTS).join(name), result, true)
+    pub fn shard(&self, name: &str) -> Result<Option<Shard>> {
+        self.read(&Self::shard_path(name))
+    }
+
+    /// Within a job folder, like the next two.
+    pub fn shard_path(name: &str) -> PathBuf {
+        Path::new(SHARDS).join(name)
+    }
+
+    pub fn result_path(name: &str) -> PathBuf {
+        Path::new(RESULTS).join(name)
+    }
+
+    pub fn adapter_path(hash: &Digest) -> PathBuf {
+        Path::new(ADAPTERS).join(&hash.0)
+    }
+
+    /// The shard, with a lock that keeps other workers off it, unless it is taken, done or set aside.
+    pub(crate) fn claim(&self, name: &str) -> Result<Option<(Shard, File)>> {
+        let Some(file) = unless_missing(open_to_lock(&self.root.join(Self::shard_path(name))))?
+        else {
+            return Ok(None);
+        };
+        if !try_lock(&file)?
+            || self.root.join(Self::result_path(name)).exists()
+            || Failure::are_final(&self.failures(name)?)
+        {
+            return Ok(None);
+        }
+        Ok(self.shard(name)?.map(|shard| (shard, file)))
+    }
+
+    pub(crate) fn finish(&self, name: &str, result: &ShardResult) -> Result<()> {
+        self.keep_sealed(name, &seal(name, result)?)
+    }
+
+    /// Stores a result as another folder had it.
+    pub fn keep_sealed(&self, name: &str, sealed: &[u8]) -> Result<()> {
+        self.write_bytes(&Self::result_path(name), sealed, true)
     }
 
     pub fn finished(&self) -> Result<Vec<String>> {
         self.list(RESULTS)
     }
 
-    /// None if another process has taken it in meanwhile.
+    /// None if another process has taken it in meanwhile, or if it is damaged and so discarded.
     pub fn result(&self, name: &str) -> Result<Option<ShardResult>> {
-        self.read(&Path::new(RESULTS).join(name))
+        let Some(sealed) = unless_missing(fs::read(self.root.join(Self::result_path(name))))?
+        else {
+            return Ok(None);
+        };
+        let result = unseal(name, &sealed);
+        if result.is_none() {
+            self.discard_result(name)?;
+        }
+        Ok(result)
+    }
+
+    /// Its shard is then computed again.
+    pub fn discard_result(&self, name: &str) -> Result<()> {
+        unless_missing(fs::remove_file(self.root.join(Self::result_path(name)))).map(drop)
+    }
+
+    pub(crate) fn failures(&self, name: &str) -> Result<Vec<Failure>> {
+        Ok(self.read(&Path::new(FAILURES).join(name))?.unwrap_or_default())
+    }
+
+    pub(crate) fn blame(&self, name: &str, failure: Failure) -> Result<()> {
+        let failures = [self.failures(name)?, vec![failure]].concat();
+        self.write(&Path::new(FAILURES).join(name), &failures, false)
+    }
+
+    /// For a new run. A shard that was set aside must be submitted anew, with its adapter.
+    pub fn forgive(&self) -> Result<()> {
+        let snapshot = self.snapshot()?;
+        let mut set_aside =
+            snapshot.failures.keys().filter(|name| snapshot.set_aside(name).is_some());
+        set_aside.try_for_each(|name| self.withdraw(name))?;
+        let mut failed = snapshot.slots.iter().filter(|slot| slot.failure.is_some());
+        failed.try_for_each(|slot| self.slot(&slot.name).remove())
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let failures =
+            self.list(FAILURES)?.into_iter().map(|name| Ok((name.clone(), self.failures(&name)?)));
+        Ok(Snapshot {
+            shards: self.shards()?,
+            finished: self.finished()?,
+            failures: failures.collect::<Result<_>>()?,
+            slots: self.slots()?.iter().map(Slot::state).collect::<Result<_>>()?,
+        })
     }
 
     pub fn withdraw(&self, name: &str) -> Result<()> {
-        unless_missing(fs::remove_file(self.root.join(SHARDS).join(name))).map(drop)
+        let mut paths = [SHARDS, FAILURES].map(|part| self.root.join(part).join(name)).into_iter();
+        paths.try_for_each(|path| unless_missing(fs::remove_file(path)).map(drop))
     }
 
     /// Removes a shard whose result is safe elsewhere.
     pub fn forget(&self, name: &str) -> Result<()> {
         // In this order, the shard never looks unfinished.
         self.withdraw(name)?;
-        unless_missing(fs::remove_file(self.root.join(RESULTS).join(name))).map(drop)
+        self.discard_result(name)
     }
 
     pub fn adapter_folder(&self, hash: &Digest) -> PathBuf {
-        self.root.join(ADAPTERS).join(&hash.0)
+        self.root.join(Self::adapter_path(hash))
     }
 
     pub fn draft_folder(&self) -> Result<tempfile::TempDir> {
         Ok(tempfile::tempdir_in(self.root.join(DRAFTS))?)
     }
 
-    pub fn set_status(&self, status: &WorkerStatus) {
-        // Progress is not worth failing a shard for.
-        let _ = self.write(Path::new(STATUS), status, false);
-    }
-
-    /// For when the worker that wrote it has gone.
-    pub fn clear_status(&self) -> Result<()> {
-        unless_missing(fs::remove_file(self.root.join(STATUS))).map(drop)
-    }
-
-    pub fn status(&self) -> Option<WorkerStatus> {
-        self.read(Path::new(STATUS)).ok().flatten()
-    }
-
-    /// Marks a worker as alive until the file is closed, however the process ends.
-    pub fn enlist(&self) -> Result<File> {
-        let file = self.workers_lock()?;
-        file.lock_shared()?;
-        Ok(file)
-    }
-
-    pub fn has_worker(&self) -> Result<bool> {
-        Ok(!try_lock(&self.workers_lock()?)?)
-    }
-
-    fn workers_lock(&self) -> Result<File> {
-        Ok(File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(self.root.join(WORKERS_LOCK))?)
-    }
-
-    fn list(&self, part: &str) -> Result<Vec<String>> {
+    pub(crate) fn list(&self, part: &str) -> Result<Vec<String>> {
         let entries = unless_missing(fs::read_dir(self.root.join(part)))?.into_iter().flatten();
         let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
         let mut names = names.collect::<Result<Vec<_>>>()?;
@@ -181,17 +258,21 @@ impl JobFolder {
         Ok(names)
     }
 
-    fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>> {
+    pub(crate) fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>> {
         let path = self.root.join(path);
         let parsed = unless_missing(fs::read(&path))?.map(|bytes| serde_json::from_slice(&bytes));
         parsed.transpose().with_context(|| format!("reading {}", path.display()))
     }
 
-    fn write(&self, path: &Path, value: &impl Serialize, durable: bool) -> Result<()> {
+    pub(crate) fn write(&self, path: &Path, value: &impl Serialize, durable: bool) -> Result<()> {
+        self.write_bytes(path, &serde_json::to_vec(value)?, durable)
+    }
+
+    fn write_bytes(&self, path: &Path, bytes: &[u8], durable: bool) -> Result<()> {
         let path = self.root.join(path);
         let write = || -> Result<()> {
             let mut draft = tempfile::NamedTempFile::new_in(self.root.join(DRAFTS))?;
-            draft.write_all(&serde_json::to_vec(value)?)?;
+            draft.write_all(bytes)?;
             if durable {
                 draft.as_file().sync_all()?;
             }
@@ -200,6 +281,19 @@ impl JobFolder {
         };
         write().with_context(|| format!("writing {}", path.display()))
     }
+}
+
+/// A line with a checksum, and the JSON. The shard's name counts, so a copy cannot pass for another's.
+fn seal(name: &str, result: &ShardResult) -> Result<Vec<u8>> {
+    let json = serde_json::to_vec(result)?;
+    Ok([Digest::of_bytes(&[name.as_bytes(), &json]).0.as_bytes(), b"\n", &json].concat())
+}
+
+/// None if it is damaged, or is not that shard's.
+pub fn unseal(name: &str, sealed: &[u8]) -> Option<ShardResult> {
+    let (checksum, json) = sealed.split_at(sealed.iter().position(|&byte| byte == b'\n')? + 1);
+    let is_whole = checksum.trim_ascii() == Digest::of_bytes(&[name.as_bytes(), json]).0.as_bytes();
+    serde_json::from_slice(json).ok().filter(|_| is_whole)
 }
 
 /// Copies an adapter into a folder named for its hash, which appears whole or not at all.
@@ -223,7 +317,12 @@ pub fn copy_adapter(files: &AdapterFiles, folder: &Path) -> Result<()> {
     }
 }
 
-fn try_lock(file: &File) -> Result<bool> {
+/// NFS gives an exclusive lock only on a file that is open for writing.
+pub(crate) fn open_to_lock(path: &Path) -> std::io::Result<File> {
+    File::options().read(true).append(true).open(path)
+}
+
+pub(crate) fn try_lock(file: &File) -> Result<bool> {
     match file.try_lock() {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),
@@ -231,9 +330,29 @@ fn try_lock(file: &File) -> Result<bool> {
     }
 }
 
-fn unless_missing<T>(outcome: std::io::Result<T>) -> Result<Option<T>> {
+pub(crate) fn unless_missing<T>(outcome: std::io::Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         outcome => Ok(Some(outcome?)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use spillway_study::job::Reply;
+
+    use super::*;
+
+    #[test]
+    fn no_cut_flipped_or_renamed_result_is_taken_for_whole() {
+        let replies = vec![(Digest::of(&1), Reply::Score(vec![-0.25, -3.5]))];
+        let result = ShardResult { replies, seconds: 1.5 };
+        let sealed = seal("first", &result).unwrap();
+        assert_eq!([unseal("first", &sealed), unseal("second", &sealed)], [Some(result), None]);
+        for at in 0..sealed.len() {
+            let mut flipped = sealed.clone();
+            flipped[at] ^= 1;
+            assert_eq!([unseal("first", &sealed[..at]), unseal("first", &flipped)], [None, None]);
+        }
     }
 }

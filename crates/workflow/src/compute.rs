@@ -1,19 +1,25 @@
 //! Gets replies: from the cache where it has them, and otherwise from a worker.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use spillway_study::job::{Answer, Job, Reply, Request, Shard, Train, Trained};
-use spillway_study::{Digest, Progress};
-use spillway_worker::{AdapterFiles, JobFolder, WorkerStatus, copy_adapter};
+use anyhow::{Context, Result, bail, ensure};
+use spillway_dispatch::Executor;
+use spillway_study::Digest;
+use spillway_study::job::{Answer, Job, Reply, Request, Shard, ShardResult, Train, Trained};
+use spillway_worker::{AdapterFiles, JobFolder, Snapshot, copy_adapter};
 
 use crate::Lab;
+use crate::pods::Lease;
 use crate::reporter::Reporter;
-use crate::workers::Station;
+use crate::station::{Station, Visit};
+use crate::waiting::Waiting;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(30);
+/// For a folder on this machine, and for one on another.
+const POLL_INTERVALS: [Duration; 2] = [Duration::from_millis(30), Duration::from_millis(150)];
+/// Nobody can cancel a try, so it gives up on a machine that is out of reach for this long.
+const PATIENCE_OF_A_TRY: Duration = Duration::from_secs(60);
 
 /// Requests for one model: the base, or the base with an adapter.
 pub struct Batch {
@@ -70,8 +76,13 @@ pub struct Computer<'a> {
     study: &'a str,
     job: &'a Job,
     /// A run has one. Without it the work is urgent, and leaves a run's shards alone.
-    reporter: Option<&'a Reporter>,
+    reporter: Option<&'a Arc<Reporter>>,
     station: Arc<Station>,
+    pub visit: Visit,
+    /// How the workers last stood.
+    pub seen: Snapshot,
+    /// If there is such a list, results go there instead of the cache.
+    uncached: Option<Vec<ShardResult>>,
     /// The names of its urgent shards.
     urgent: Vec<String>,
     /// What this computer has waited for.
@@ -84,15 +95,30 @@ impl<'a> Computer<'a> {
         lab: &'a Lab,
         study: &'a str,
         job: &'a Job,
-        reporter: Option<&'a Reporter>,
+        executor: &Arc<Executor>,
+        reporter: Option<&'a Arc<Reporter>>,
     ) -> Result<Self> {
-        let station = lab.station(study, job, reporter.is_none()).await?;
+        let station = lab.station(study, job, executor, reporter.is_none()).await?;
+        if reporter.is_some() {
+            station.seat.lock().await.supervisor.forgive()?;
+        }
+        let hearer = reporter.cloned();
+        let visit = Visit {
+            lease: Lease::new(study),
+            report: reporter.map_or_else(crate::silent, Reporter::downloads),
+            note: Arc::new(move |line| hearer.iter().for_each(|reporter| reporter.note(line))),
+            cut_at: None,
+            was_linked: false,
+        };
         Ok(Self {
             lab,
             study,
             job,
             reporter,
             station,
+            visit,
+            seen: Snapshot::default(),
+            uncached: None,
             urgent: Vec::new(),
             shards_computed: 0,
             requests_computed: 0,
@@ -111,7 +137,7 @@ impl<'a> Computer<'a> {
         watcher: Watcher<'_>,
     ) -> Result<Vec<Reply>> {
         self.take_in().await?;
-        let shard_size = self.lab.workers.executor.requests_per_shard();
+        let shard_size = self.station.executor.requests_per_shard();
         let is_state = |request: &Request| matches!(request, Request::Activations { .. });
         let unit = if batches.iter().any(|batch| batch.requests.iter().any(is_state)) {
             "reads"
@@ -158,16 +184,31 @@ impl<'a> Computer<'a> {
         self.compute(activity, "steps", shards, &|_| ()).await
     }
 
+    /// Computes them whether or not they are cached, and caches nothing.
+    pub async fn afresh(&mut self, activity: &str, shards: Vec<Shard>) -> Result<Vec<ShardResult>> {
+        self.station
+            .folder
+            .finished()?
+            .iter()
+            .try_for_each(|name| self.station.folder.forget(name))?;
+        self.uncached = Some(Vec::new());
+        let shards = shards.into_iter().map(|shard| Some((shard, Vec::new())));
+        self.compute(activity, "steps", shards.collect(), &|_| ()).await?;
+        Ok(self.uncached.take().unwrap_or_default())
+    }
+
     /// Stops the work in progress, and keeps what is finished.
     pub async fn abandon(&mut self) -> Result<()> {
-        self.withdraw_all_but(&BTreeMap::new())?;
-        self.station.supervisor.lock().await.stop().await?;
+        self.withdraw_all_but(&Waiting::default())?;
+        if let Err(error) = self.station.stop(self.lab, false).await {
+            (self.visit.note)(&spillway_study::words::capitalised(&format!("{error:#}")));
+        }
         self.take_in().await
     }
 
-    fn withdraw_all_but(&self, wanted: &BTreeMap<String, (u64, Vec<usize>)>) -> Result<()> {
+    fn withdraw_all_but(&self, wanted: &Waiting) -> Result<()> {
         let folder = &self.station.folder;
-        let unwanted = |name: &String| !wanted.contains_key(name) && !JobFolder::is_urgent(name);
+        let unwanted = |name: &String| !wanted.has(name) && !JobFolder::is_urgent(name);
         folder.shards()?.into_iter().filter(unwanted).try_for_each(|name| folder.withdraw(&name))
     }
 
@@ -180,27 +221,27 @@ impl<'a> Computer<'a> {
         watcher: Watcher<'_>,
     ) -> Result<()> {
         if let Some(reporter) = self.reporter.filter(|_| shards.iter().any(Option::is_some)) {
-            self.lab.resume_turn(reporter).await?;
+            self.lab.resume_turn(&self.station.executor.name, reporter).await?;
         }
-        let (folder, mut waiting) = (&self.station.folder, BTreeMap::new());
+        let (folder, mut waiting) = (&self.station.folder, Waiting::default());
         for (index, (shard, places)) in
             (0..).zip(shards).filter_map(|(index, shard)| Some((index, shard?)))
         {
-            if let Shard::Requests { adapter: Some(hash), .. } = &shard {
+            if let Some(hash) = shard.adapter() {
                 copy_adapter(
                     &AdapterFiles::in_folder(&self.lab.adapter_folder(hash)),
                     &folder.adapter_folder(hash),
                 )?;
             }
             let name = if self.reporter.is_some() {
-                format!("{index:06}-{}", Digest::of(&shard))
+                JobFolder::name(index, &shard)
             } else {
                 let name = JobFolder::urgent(&format!("{:08x}", rand::random::<u32>()));
                 self.urgent.push(name.clone());
                 name
             };
             folder.submit(&name, &shard)?;
-            waiting.insert(name, (shard.size(), places));
+            waiting.add(name, shard.size(), places);
         }
         if self.reporter.is_some() {
             // An interrupted run of an earlier draft may have left shards that nobody wants now.
@@ -208,64 +249,67 @@ impl<'a> Computer<'a> {
         }
 
         self.shards_computed += waiting.len();
-        let total: u64 = waiting.values().map(|(size, _)| size).sum();
+        let outcome = self.wait(activity, unit, waiting, watcher).await;
+        self.visit.lease.release();
+        // A pod's last results may have come home as it was ended.
+        self.take_in().await.and(outcome)
+    }
+
+    async fn wait(
+        &mut self,
+        activity: &str,
+        unit: &str,
+        mut waiting: Waiting,
+        watcher: Watcher<'_>,
+    ) -> Result<()> {
+        let (station, mut seen) = (self.station.clone(), None);
         loop {
             self.take_in().await?;
             // A shard is removed once its replies are in the cache, by whoever took them in.
-            let left = HashSet::<String>::from_iter(folder.shards()?);
-            waiting.retain(|name, _| left.contains(name));
-            if !waiting.is_empty() {
-                self.station.supervisor.lock().await.ensure_worker()?;
-            }
-            let status = folder.status();
-            let (begun, more, answered) = match &status {
-                Some(WorkerStatus::Computing { shard, done, answered })
-                    if waiting.contains_key(shard) =>
-                {
-                    (Some(shard), *done, HashSet::<&usize>::from_iter(answered))
-                }
-                _ => Default::default(),
-            };
-            watcher(&mut waiting.iter().flat_map(|(name, (_, places))| {
-                let is_open =
-                    |(index, _): &(usize, _)| begun != Some(name) || !answered.contains(index);
-                Vec::from_iter(places.iter().copied().enumerate().filter(is_open).map(|(_, at)| at))
-            }));
-            if waiting.is_empty() {
+            waiting.keep(&station.folder.shards()?);
+            watcher(&mut waiting.unanswered(&self.seen));
+            if waiting.len() == 0 {
                 return Ok(());
             }
-
-            let done = total - waiting.values().map(|(size, _)| size).sum::<u64>() + more;
-            self.reporter.inspect(|reporter| {
-                reporter.progress(match &status {
-                    None => Progress::busy("Starting the worker"),
-                    Some(WorkerStatus::Preparing(progress)) => progress.clone(),
-                    Some(WorkerStatus::Computing { .. }) => {
-                        Progress::new(activity, done, total, unit)
-                    }
-                })
-            });
-            tokio::time::sleep(POLL_INTERVAL).await;
+            if seen.is_some() {
+                waiting.setbacks(&self.seen).iter().for_each(|line| (self.visit.note)(line));
+                if let Some(error) = waiting.dead_end(&self.seen) {
+                    bail!(error);
+                }
+                waiting
+                    .progress(&self.seen, activity, unit)
+                    .into_iter()
+                    .for_each(&*self.visit.report);
+                tokio::time::sleep(POLL_INTERVALS[usize::from(!station.executor.is_local())]).await;
+            }
+            seen =
+                station.tend(self.lab, &mut self.visit).await?.map(|snapshot| self.seen = snapshot);
+            let is_hopeless = self.reporter.is_none()
+                && self.visit.was_linked
+                && self.visit.cut_at.is_some_and(|at| at.elapsed() > PATIENCE_OF_A_TRY);
+            ensure!(!is_hopeless, "the link to `{}` is down", station.executor.name);
         }
     }
 
     /// Moves finished shards into the cache.
-    async fn take_in(&self) -> Result<()> {
-        let Station { study, folder, supervisor, .. } = &*self.station;
-        let mut supervisor = supervisor.lock().await;
+    async fn take_in(&mut self) -> Result<()> {
+        let Station { study, folder, seat, .. } = &*self.station;
+        let mut seat = seat.lock().await;
         for name in folder.finished()? {
             let Some(result) = folder.result(&name)? else { continue };
-            for (_, reply) in &result.replies {
-                if let Reply::Trained(Trained { adapter, .. }) = reply {
+            if let Some(results) = &mut self.uncached {
+                results.push(result);
+            } else {
+                for adapter in result.adapters() {
                     copy_adapter(
                         &AdapterFiles::in_folder(&folder.adapter_folder(adapter)),
                         &self.lab.adapter_folder(adapter),
                     )?;
                 }
+                self.lab.store.take_in(study, &name, &result).await?;
             }
-            self.lab.store.take_in(study, &name, &result).await?;
             folder.forget(&name)?;
-            supervisor.note_progress();
+            seat.supervisor.note_progress();
         }
         Ok(())
     }

@@ -2,14 +2,17 @@
 
 mod access;
 mod compute;
+mod doctor;
 mod drafts;
 mod earlier;
 mod example;
+mod executors;
 mod files;
 mod inspect;
 mod judging;
 mod models;
 pub mod on_tables;
+mod pods;
 mod pool;
 mod prepare;
 mod queue;
@@ -20,9 +23,11 @@ mod results;
 mod review;
 mod run;
 mod stages;
+mod station;
 mod study_file;
 mod trial;
 mod views;
+mod waiting;
 mod workers;
 
 use std::fs::File;
@@ -38,11 +43,11 @@ use spillway_study::{Digest, input_error};
 pub use access::{Need, Refused, new_token, person_name};
 pub use earlier::read_mapping;
 pub use example::init;
+pub use executors::Defaults;
 pub use files::{Download, Upload};
 pub use judging::{JudgeOptions, Judged};
 pub use reporter::{Event, Observer};
 pub use spillway_analysis::{StratifiedRequest, tables};
-pub use spillway_dispatch::Local;
 pub use study_file::RunOptions;
 
 /// For registrations and reports.
@@ -50,10 +55,18 @@ fn software() -> String {
     format!("Spillway {}, numerics {NUMERICS_VERSION}", env!("CARGO_PKG_VERSION"))
 }
 
+/// For work whose progress nobody sees.
+fn silent() -> spillway_prompt::Report {
+    Arc::new(drop)
+}
+
 /// A data folder, and what this process keeps warm for it.
 #[derive(Clone)]
 pub struct Lab {
     data: PathBuf,
+    /// Starts the names of its job folders on other machines.
+    prefix: String,
+    defaults: Arc<Defaults>,
     store: Store,
     models: Arc<models::Models>,
     workers: Arc<workers::Workers>,
@@ -64,21 +77,27 @@ pub struct Lab {
 }
 
 impl Lab {
-    pub async fn open(data: &Path, executor: Local) -> Result<Self> {
+    pub async fn open(data: &Path, defaults: Defaults) -> Result<Self> {
         let made = std::fs::create_dir_all(data.join("locks")).and_then(|()| data.canonicalize());
         let data = made.with_context(|| format!("making the data folder {}", data.display()))?;
         // Two processes must not both set up a new database.
         let setup = File::create(data.join("locks").join("database"))?;
         setup.lock()?;
         let store = Store::open(&data.join("spillway.sqlite")).await?;
+        let id = data.join("id");
+        if !id.exists() {
+            std::fs::write(&id, hex::encode(rand::random::<[u8; 4]>()))?;
+        }
         Ok(Self {
+            prefix: format!("{}-", std::fs::read_to_string(id)?.trim()),
+            defaults: defaults.into(),
             data,
             store,
             claude: Claude::from_environment()?,
             relabellings: Arc::default(),
             results: Arc::default(),
             models: Arc::default(),
-            workers: Arc::new(workers::Workers::new(executor)),
+            workers: Arc::default(),
         })
     }
 
@@ -96,6 +115,10 @@ impl Lab {
 
     /// The file that a study's run holds locked for as long as its process lives.
     fn run_lock(&self, study: &str) -> Result<File> {
-        Ok(File::create(self.data.join("locks").join(format!("{study}.run")))?)
+        self.lock_file(&format!("{study}.run"))
+    }
+
+    fn lock_file(&self, name: &str) -> Result<File> {
+        Ok(File::create(self.data.join("locks").join(name))?)
     }
 }

@@ -46,7 +46,7 @@ impl Models {
     /// As it was last seen.
     pub fn recall(&self, wanted: Wanted) -> Result<Arc<OpenModel>> {
         let known = self.kept().iter().find(|(other, _)| *other == wanted).map(|(_, m)| m.clone());
-        known.map_or_else(|| self.open(wanted, &(Arc::new(drop) as Report)), Ok)
+        known.map_or_else(|| self.open(wanted, &crate::silent()), Ok)
     }
 
     /// As it is now.

@@ -1,4 +1,4 @@
-//! Runs that pages ask for. They wait in the database, and the server gives them the worker in turn.
+//! Runs that pages ask for. They wait in the database, and the server gives them each executor in turn.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use anyhow::Result;
 use spillway_store::{LiveRun, StoredStudy};
 use spillway_study::view::{Goal, RunReport, RunState, RunView, Trace};
 use spillway_study::{Stage, input_error, lint, require};
+use tokio::sync::OwnedMutexGuard;
 
 use crate::Lab;
 use crate::prepare::Prepared;
@@ -23,6 +24,7 @@ impl Lab {
     pub async fn enqueue(&self, name: &str, goal: Goal) -> Result<()> {
         let study = self.stored(name).await?.study;
         lint(&study)?;
+        self.executor_of(name).await?.check_worker()?;
         let round = study.round_number();
         // Only a review of its hash may freeze a study from a page.
         let would_freeze =
@@ -58,10 +60,22 @@ impl Lab {
     }
 
     async fn run_next(&self) -> Result<()> {
-        let turn = self.workers.turn.clone().lock_owned().await;
-        let queued =
-            self.store.live_runs().await?.into_iter().find(|run| run.state == RunState::Queued);
-        let Some(LiveRun { id, study, round, goal, .. }) = queued else { return Ok(()) };
+        for run in
+            self.store.live_runs().await?.into_iter().filter(|run| run.state == RunState::Queued)
+        {
+            let turn = self.workers.turn(&self.placement(&run.study).await?.executor);
+            if let Ok(turn) = turn.try_lock_owned() {
+                return self.start(run, turn).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn start(
+        &self,
+        LiveRun { id, study, round, goal, .. }: LiveRun,
+        turn: OwnedMutexGuard<()>,
+    ) -> Result<()> {
         let Some(lock) = self.claim(&study).await? else { return Ok(()) };
         let (reporter, stored) = (Reporter::new(Arc::new(|_| ())), self.stored(&study).await?);
         if stored.study.round_number() != round {
@@ -73,7 +87,8 @@ impl Lab {
             // In a task of its own, so that a panic ends one run and not the queue.
             tokio::spawn(async move {
                 // How it ended is stored, for its page to show.
-                let _ = lab.carry_out(id, &stored, &goal, &reporter, None).await;
+                let executor = lab.executor_of(&study).await;
+                let _ = lab.carry_out(id, &stored, &goal, &reporter, None, executor).await;
                 drop(lock);
             });
         }
@@ -91,7 +106,15 @@ impl Lab {
         let study = &stored.study;
         let id =
             self.store.add_run(&study.name, study.round_number(), &goal, &reporter.state()).await?;
-        self.carry_out(id.ok_or_else(|| busy(&study.name))?, stored, &goal, reporter, checked).await
+        self.carry_out(
+            id.ok_or_else(|| busy(&study.name))?,
+            stored,
+            &goal,
+            reporter,
+            checked,
+            self.default_executor(),
+        )
+        .await
     }
 
     /// Fails if the study has a run, going or queued.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 use spillway_analysis::{Frame, matched, stratified};
+use spillway_dispatch::{Executor, LOCAL};
 use spillway_store::StoredStudy;
 use spillway_study::judging::Judge;
 use spillway_study::results::{
@@ -36,8 +37,13 @@ impl Lab {
         goal: &Goal,
         reporter: &Arc<Reporter>,
         checked: Option<Prepared>,
+        executor: Result<Arc<Executor>>,
     ) -> Result<RunReport> {
         let work = async {
+            let executor = executor?;
+            if executor.name != LOCAL {
+                reporter.log(format!("It runs on {}: {}.", executor.name, executor.in_words()));
+            }
             let prepared = match checked {
                 Some(prepared) => prepared,
                 None => {
@@ -51,7 +57,8 @@ impl Lab {
                 }
             };
             let name = &stored.study.name;
-            let computer = Computer::new(self, name, &prepared.job, Some(reporter)).await?;
+            let computer =
+                Computer::new(self, name, &prepared.job, &executor, Some(reporter)).await?;
             let report = RunReport { study: name.clone(), ..RunReport::default() };
             let mut run = Run { stored, prepared: &prepared, goal, reporter, computer, report };
             match reporter.unless_cancelled(run.stages()).await {

@@ -33,7 +33,8 @@ impl Lab {
         let (study, folder) = self.read_linted(path).await?;
         let downloads = Reporter::new(observer).downloads();
         let prepared = register::prepare(self, &study, &folder, Some(&downloads)).await?;
-        self.quote_for(&prepared, Stage::Analyse).await
+        let pod = self.pod_terms(&*self.default_executor()?).await?;
+        Ok(Quote { pod, ..self.quote_for(&prepared, Stage::Analyse).await? })
     }
 
     /// Runs a study, or resumes it.
@@ -59,7 +60,7 @@ impl Lab {
         self.run_at_once(&stored, options.goal, &reporter, checked).await
     }
 
-    async fn read_linted(&self, path: &Path) -> Result<(Study, PathBuf)> {
+    pub(crate) async fn read_linted(&self, path: &Path) -> Result<(Study, PathBuf)> {
         let (mut study, folder) = read(path)?;
         lint(&study).with_context(|| path.display().to_string())?;
         let parent = study.round_number() - 1;

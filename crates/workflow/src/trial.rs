@@ -30,7 +30,8 @@ impl Lab {
 
         let model = self.model_of(&stored).await?;
         let prepared = block_in_place(|| Prepared::for_reading(study, model))?;
-        let mut computer = Computer::new(self, name, &prepared.job, None).await?;
+        let executor = self.executor_of(name).await?;
+        let mut computer = Computer::new(self, name, &prepared.job, &executor, None).await?;
         let Measured { pool, clouds, .. } = measure::run(&prepared, &mut computer, None).await?;
         let asks = Batch::base(prepared.probe_asks(id));
         let answers: Vec<Answer> = of_kind(computer.replies("Answering", vec![asks]).await?)?;

@@ -10,8 +10,8 @@ use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
 use spillway_study::results::Findings;
-use spillway_study::view::{Quote, RunReport, TextTable};
-use spillway_study::words::dollars;
+use spillway_study::view::{Check, PodView, Quote, RunReport, TextTable};
+use spillway_study::words::{counted, dollars};
 
 /// Unlike `println!`, this does not panic when the reader has gone.
 pub fn print(text: &str) -> Result<()> {
@@ -25,6 +25,40 @@ pub fn result<T: Serialize>(value: &T, json: bool, in_words: fn(&T) -> String) -
 pub fn quote(quote: &Quote) -> String {
     let lines = quote.in_words().map(|(label, value)| format!("\n  {label:18}{value}"));
     format!("The study `{}` passes its checks.{}", quote.study, lines.concat())
+}
+
+pub fn checks(checks: &[Check]) -> String {
+    let line = |Check { name, passed, detail }: &Check| {
+        format!("{:6} {name:9}{detail}", if *passed { "ok" } else { "FAILED" })
+    };
+    Vec::from_iter(checks.iter().map(line)).join("\n")
+}
+
+pub fn pods(pods: &[PodView]) -> String {
+    let row = |pod: &PodView| {
+        let standing = pod
+            .trouble
+            .as_ref()
+            .map_or(pod.standing.clone(), |trouble| format!("{}; {trouble}", pod.standing));
+        vec![
+            pod.name.clone(),
+            pod.study.clone(),
+            pod.gpus.clone(),
+            dollars(pod.dollars_an_hour),
+            dollars(pod.dollars),
+            standing,
+        ]
+    };
+    table(&TextTable {
+        title: format!(
+            "{} of {} billing",
+            pods.iter().filter(|pod| !pod.has_ended).count(),
+            counted(pods.len(), "pod")
+        ),
+        note: "Costs are from RunPod's hourly price and this machine's clock.".to_owned(),
+        headings: ["Name", "Study", "GPUs", "#An hour", "#Cost", "State"].map(str::to_owned).into(),
+        rows: pods.iter().map(row).collect(),
+    })
 }
 
 pub fn report(report: &RunReport) -> String {

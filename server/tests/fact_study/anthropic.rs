@@ -13,7 +13,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use crate::lab::Lab;
+use crate::lab::{Lab, serve_router};
 
 pub const KEY: &str = "sk-ant-stand-in-7f3a91";
 /// A rubric with this in it makes the judge see no leak anywhere.
@@ -88,12 +88,7 @@ type Refused = (u16, String);
 impl Anthropic {
     /// Also points the lab's commands at it.
     pub fn start(lab: &mut Lab) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let base = format!("http://{}", listener.local_addr().unwrap());
-        lab.variables =
-            vec![("ANTHROPIC_API_KEY", KEY.to_owned()), ("ANTHROPIC_BASE_URL", base.clone())];
-        let anthropic = Self(Arc::new(Mutex::new(Account { base, ..Account::default() })));
+        let anthropic = Self(Arc::default());
         let router = Router::new()
             .route("/v1/messages", post(message))
             .route("/v1/messages/batches", post(create).get(list))
@@ -102,11 +97,9 @@ impl Anthropic {
             .layer(middleware::from_fn_with_state(anthropic.clone(), gatekeeper))
             .layer(DefaultBodyLimit::max(256_000_000))
             .with_state(anthropic.clone());
-        std::thread::spawn(move || {
-            let serve =
-                async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
-            tokio::runtime::Runtime::new().unwrap().block_on(serve)
-        });
+        let base = serve_router(router);
+        anthropic.0.lock().unwrap().base.clone_from(&base);
+        lab.variables = vec![("ANTHROPIC_API_KEY", KEY.to_owned()), ("ANTHROPIC_BASE_URL", base)];
         anthropic
     }
 

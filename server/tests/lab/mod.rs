@@ -113,6 +113,7 @@ impl Lab {
             .current_dir(&self.folder)
             // A developer's own key must never be spent by a test.
             .env_remove("ANTHROPIC_API_KEY")
+            .env_remove("RUNPOD_API_KEY")
             .envs(self.variables.clone())
             .env("SPILLWAY_DATA", self.path("data"));
         command
@@ -161,16 +162,26 @@ impl Lab {
         (Running(child), line.trim().strip_prefix("Open ").unwrap().to_owned())
     }
 
-    /// True if there was a worker to kill.
+    /// With its keeper. True if there was one to kill.
     pub fn kill_worker(&self) -> bool {
-        let pattern = format!("work {}", self.folder.path().canonicalize().unwrap().display());
-        Command::new("pkill").args(["-9", "-f", &pattern]).status().unwrap().success()
+        self.signal("KILL", "(keep|work)")
+    }
+
+    /// Sends it to those of its processes that have this subcommand. True if there were any.
+    pub fn signal(&self, signal: &str, subcommand: &str) -> bool {
+        let pattern =
+            format!(" {subcommand} {}", self.folder.path().canonicalize().unwrap().display());
+        Command::new("pkill").args(["--signal", signal, "-f", &pattern]).status().unwrap().success()
+    }
+
+    /// Starts a command whose output nobody reads.
+    pub fn start(&self, line: &str) -> Running {
+        Running(self.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
     }
 
     /// The folders directly inside a part of the data folder.
     pub fn folders(&self, part: &str) -> Vec<PathBuf> {
-        let entries = std::fs::read_dir(self.path("data").join(part)).into_iter().flatten();
-        entries.map(|entry| entry.unwrap().path()).collect()
+        entries(&self.path("data").join(part))
     }
 }
 
@@ -183,11 +194,60 @@ impl Drop for Lab {
 /// Killed with SIGKILL when dropped.
 pub struct Running(pub Child);
 
+impl Running {
+    /// Fails if the command ends first.
+    pub fn until(mut self, what: &str, mut holds: impl FnMut() -> bool) -> Self {
+        wait_until(what, || {
+            assert!(self.0.try_wait().unwrap().is_none(), "it ended before {what}");
+            holds()
+        });
+        self
+    }
+}
+
 impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
+}
+
+/// Whether a worker of a job in the folder `jobs` is inside the shard of this number and kind.
+pub fn is_inside(jobs: &Path, shard: usize, kind: &str) -> bool {
+    let read = |path: PathBuf| serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok();
+    entries(jobs).iter().any(|job| {
+        let statuses = entries(&job.join("workers"))
+            .into_iter()
+            .filter_map(|slot| read(slot.join("status.json")));
+        let names =
+            statuses.filter_map(|status| Some(status["computing"]["shard"].as_str()?.to_owned()));
+        let mut shards = names
+            .filter(|name| name.starts_with(&format!("{shard:06}")))
+            .filter_map(|name| read(job.join("shards").join(name)));
+        shards.any(|shard| shard.get(kind).is_some())
+    })
+}
+
+/// In order. None if the folder is not there.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()),
+    );
+    paths.sort();
+    paths
+}
+
+/// Serves a stand-in on loopback, and gives its address.
+pub fn serve_router(router: axum::Router) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let base = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let serve =
+            async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await };
+        tokio::runtime::Runtime::new().unwrap().block_on(serve)
+    });
+    base
 }
 
 pub fn repository() -> &'static Path {

@@ -1,27 +1,11 @@
-use std::process::Stdio;
-
 use serde_json::Value;
 
-use crate::lab::{Lab, Running, SMALL_STUDY, wait_until};
+use crate::lab::{Lab, Running, SMALL_STUDY, entries, is_inside, wait_until};
 
 /// Starts a run, and returns once a worker is inside the shard of this number and kind.
 fn run_until_inside(lab: &Lab, until: &str, shard: usize, kind: &str) -> Running {
-    let mut command = lab.command(&format!("run study.toml --json --until {until}"));
-    let mut run = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    wait_until("the shard is begun", || {
-        assert!(run.0.try_wait().unwrap().is_none(), "the run ended before it could be killed");
-        lab.folders("jobs").iter().any(|job| {
-            let read = |name: &str| {
-                serde_json::from_slice::<Value>(&std::fs::read(job.join(name)).ok()?).ok()
-            };
-            let name = read("status.json")
-                .and_then(|status| Some(status["computing"]["shard"].as_str()?.to_owned()));
-            let name = name.filter(|name| name.starts_with(&format!("{shard:06}")));
-            name.and_then(|name| read(&format!("shards/{name}")))
-                .is_some_and(|shard| shard.get(kind).is_some())
-        })
-    });
-    run
+    let run = lab.start(&format!("run study.toml --until {until}"));
+    run.until("the shard is begun", || is_inside(&lab.path("data/jobs"), shard, kind))
 }
 
 fn run(lab: &Lab, until: &str) -> (Value, u64) {
@@ -33,12 +17,14 @@ fn run(lab: &Lab, until: &str) -> (Value, u64) {
 }
 
 #[test]
-fn a_worker_that_does_nothing_or_is_on_another_device_is_reported() {
+fn a_worker_that_does_nothing_or_lacks_its_device_is_reported() {
     let lab = Lab::with_study(SMALL_STUDY);
     let said = lab.fails("run study.toml --worker true", 1);
     assert!(said.contains("ended 3 times without finishing a shard"), "{said}");
-    drop(run_until_inside(&lab, "measure", 0, "requests"));
-    assert!(lab.fails("run study.toml --device cuda", 1).contains("still at work on cpu"));
+    assert!(lab.fails("run study.toml --device cuda", 2).contains("built without"));
+    assert!(
+        lab.fails("run study.toml --device gpu", 2).contains("`gpu` is not cpu, cuda or cuda:N")
+    );
 }
 
 #[test]
@@ -54,7 +40,7 @@ fn killed_runs_finish_with_the_same_results_and_redo_only_unfinished_shards() {
     // The server alone: its worker carries on, and the next run takes in what it left.
     drop(run_until_inside(&lab, "measure", 0, "requests"));
     wait_until("the orphan has finished", || {
-        lab.folders("jobs")[0].join("results").read_dir().unwrap().count() == 1
+        entries(&lab.folders("jobs")[0].join("results")).len() == 1
     });
     assert_eq!(run(&lab, "select").1, 0);
     lab.kill_worker();
@@ -67,7 +53,7 @@ fn killed_runs_finish_with_the_same_results_and_redo_only_unfinished_shards() {
     // Both, while the second adapter answers. Then the worker alone, which the run replaces.
     drop(run_until_inside(&lab, "evaluate", 1, "requests"));
     assert!(lab.kill_worker());
-    std::fs::remove_file(lab.folders("jobs")[0].join("status.json")).unwrap();
+    std::fs::remove_file(lab.folders("jobs")[0].join("workers/cpu/status.json")).unwrap();
     let mut survivor = run_until_inside(&lab, "evaluate", 1, "requests");
     assert!(lab.kill_worker());
     assert!(lab.fails("run study.toml", 1).contains("already running"));

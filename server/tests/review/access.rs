@@ -70,6 +70,9 @@ fn calls() -> Vec<(&'static str, Open, Value)> {
         ("links", ToResearchers, json!({"report": "hall"})),
         ("add_link", ToResearchers, json!({"name": "", "report": "hall"})),
         ("revoke", ToResearchers, json!({"link": 0})),
+        ("pods", ToResearchers, json!({})),
+        ("stop_pod", ToResearchers, json!({"pod": "none"})),
+        ("choose_executor", ToResearchers, with(&name, json!({"placement": {"executor": "none"}}))),
         ("studies", ToResearchers, json!({})),
         ("create", ToResearchers, json!({"title": "copy", "origin": {"Copy": "hall"}})),
         ("save", ToResearchers, with(&name, json!({"edits": []}))),
@@ -102,7 +105,7 @@ fn calls() -> Vec<(&'static str, Open, Value)> {
     add("results figures explore intervals cells cell row search", ToItsMentors, &query);
     add("summary lens_choices review facets agreement rates verdict_moves", ToItsMentors, &name);
     add(
-        "study draft model readings gate registrations discard_round runs cancel ledger",
+        "study draft model readings gate registrations discard_round runs cancel ledger executors",
         ToResearchers,
         &name,
     );

@@ -15,6 +15,14 @@ pub struct Limits {
     pub head_rows: usize,
 }
 
+impl Limits {
+    pub fn halved(self, times: usize) -> Self {
+        let [rows, tokens, head_rows] =
+            [self.rows, self.tokens, self.head_rows].map(|most| (most >> times).max(1));
+        Self { rows, tokens, head_rows }
+    }
+}
+
 #[derive(Default)]
 pub struct Step {
     pub batch: Batch,

@@ -174,6 +174,16 @@ pub struct TrainingLimits {
     pub kept_bytes: usize,
 }
 
+impl TrainingLimits {
+    /// The first time only stops keeping blocks, which saves the most and changes no bit.
+    pub fn halved(self, times: usize) -> Self {
+        let Some(times) = times.checked_sub(1) else { return self };
+        let [pack_tokens, head_rows] =
+            [self.pack_tokens, self.head_rows].map(|most| (most >> times).max(1));
+        Self { pack_tokens, head_rows, kept_bytes: 0 }
+    }
+}
+
 pub fn training_limits(decoder: &Decoder) -> Result<TrainingLimits> {
     #[cfg(feature = "cuda")]
     if cuda::training::suits(decoder) {

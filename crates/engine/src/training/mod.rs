@@ -32,7 +32,7 @@ impl<'a> Trainer<'a> {
         Ok(Self {
             decoder,
             adapter: adapter.map(|factor| factor.to_device(&decoder.device))?,
-            limits: kernels::training_limits(decoder)?,
+            limits: kernels::training_limits(decoder)?.halved(engine.halvings.training),
         })
     }
 
@@ -167,6 +167,22 @@ mod tests {
         for (a, b) in kept.tensors().zip(again.tensors()) {
             assert!(a.abs()?.sum_all()?.to_scalar::<f32>()? > 0.0);
             assert_eq!(a.to_vec2::<f32>()?, b.to_vec2::<f32>()?);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn halving_keeps_the_gradient_within_rounding() -> Result<()> {
+        let (mut tiny, rows) = (Tiny::new("qwen2"), rows());
+        let rows: Vec<_> = rows.iter().collect();
+        let (loss, whole) = Trainer::new(&tiny.engine, &tiny.adapter())?.gradient(&rows, 2.0)?;
+        tiny.engine.halvings.training = 12;
+        let trainer = Trainer::new(&tiny.engine, &tiny.adapter())?;
+        assert!(trainer.limits.pack_tokens < 8);
+        let (again, in_parts) = trainer.gradient(&rows, 2.0)?;
+        assert!((loss - again).abs() < 1e-4);
+        for (a, b) in whole.tensors().zip(in_parts.tensors()) {
+            assert!((a - b)?.abs()?.max_all()?.to_scalar::<f32>()? < 1e-4);
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::{Digest, Dtype, Location, Recipe};
 /// Raise this when a change to the engine moves results by more than rounding.
 pub const NUMERICS_VERSION: u32 = 1;
 /// The layout of a job folder and its files.
-pub const JOB_FORMAT: u32 = 1;
+pub const JOB_FORMAT: u32 = 2;
 
 /// That of every answer that is not greedy.
 pub const SAMPLING_TEMPERATURE: f32 = 0.7;
@@ -104,6 +104,13 @@ pub enum Shard {
 }
 
 impl Shard {
+    pub fn adapter(&self) -> Option<&Digest> {
+        match self {
+            Self::Requests { adapter, .. } => adapter.as_ref(),
+            Self::Train { .. } => None,
+        }
+    }
+
     /// Requests, or optimiser steps.
     pub fn size(&self) -> u64 {
         match self {
@@ -117,4 +124,14 @@ impl Shard {
 pub struct ShardResult {
     pub replies: Vec<(Digest, Reply)>,
     pub seconds: f64,
+}
+
+impl ShardResult {
+    /// The adapters that it made.
+    pub fn adapters(&self) -> impl Iterator<Item = &Digest> {
+        self.replies.iter().filter_map(|(_, reply)| match reply {
+            Reply::Trained(trained) => Some(&trained.adapter),
+            _ => None,
+        })
+    }
 }

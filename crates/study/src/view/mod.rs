@@ -3,6 +3,7 @@
 mod access;
 mod answers;
 mod drafting;
+mod executors;
 mod report;
 mod results;
 mod review;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use access::*;
 pub use answers::*;
 pub use drafting::*;
+pub use executors::*;
 pub use report::*;
 pub use results::*;
 pub use review::*;

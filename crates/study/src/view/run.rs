@@ -118,6 +118,8 @@ pub struct Quote {
     pub dollars: f64,
     /// For a fact. Answers that are yet to be made are all taken to differ.
     pub judging: Option<JudgeQuote>,
+    /// The price and the cap, if it runs on one.
+    pub pod: Option<String>,
 }
 
 impl Quote {
@@ -129,6 +131,10 @@ impl Quote {
             Some(likely) => format!("about {likely}, and up to {most}"),
             None => format!("up to {most}"),
         };
+        let money = match (self.judging.as_ref().map(JudgeQuote::in_words), self.pod.clone()) {
+            (Some(judging), Some(pod)) => format!("{pod}; for judging, {judging}"),
+            (judging, pod) => judging.or(pod).unwrap_or(crate::words::dollars(self.dollars)),
+        };
         [
             ("Cells", format!("{}, from {} candidates", self.cells, self.candidates)),
             ("Base rows", format!("{} ({} cached)", self.base_rows, self.base_rows_cached)),
@@ -138,12 +144,7 @@ impl Quote {
             ),
             ("To train", crate::words::counted(self.adapters_to_train, "adapter")),
             ("Time on this CPU", time),
-            (
-                "Money",
-                self.judging
-                    .as_ref()
-                    .map_or(crate::words::dollars(self.dollars), JudgeQuote::in_words),
-            ),
+            ("Money", money),
         ]
     }
 }

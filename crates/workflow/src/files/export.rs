@@ -1,11 +1,10 @@
 use std::fs::{self, File};
 use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use spillway_prompt::{Report, hub_id};
+use spillway_prompt::hub_id;
 use spillway_store::{RESULT_TABLES, REVIEW_TABLES, ResultTable, StoredStudy};
 use spillway_study::{Location, require};
 use spillway_worker::{AdapterFiles, copy_adapter};
@@ -60,7 +59,7 @@ impl Lab {
         if hub_id(&study.model.location(), &folder).is_none() {
             study.model.id = folder.join(&study.model.id).to_string_lossy().into_owned();
         }
-        let quiet: Report = Arc::new(drop);
+        let quiet = crate::silent();
         for location in study.sources.iter_mut().filter_map(|source| source.adapter.as_mut()) {
             if hub_id(location, &folder).is_none() {
                 let files = AdapterFiles::open(location, &folder, &quiet)?;

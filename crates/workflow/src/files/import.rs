@@ -1,11 +1,10 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use spillway_prompt::{Report, hub_id, read_json};
+use spillway_prompt::{hub_id, read_json};
 use spillway_store::{Arrival, History, RESULT_TABLES, REVIEW_TABLES, ResultTable};
 use spillway_study::earlier::{Import, Mapping, Row};
 use spillway_study::results::Registration;
@@ -150,7 +149,7 @@ impl Lab {
                 require!(found == named, "the files in {} are damaged", entry.path().display());
             }
         }
-        let quiet: Report = Arc::new(drop);
+        let quiet = crate::silent();
         for location in study.sources.iter_mut().filter_map(|source| source.adapter.as_mut()) {
             if hub_id(location, folder).is_none() && folder.join(&location.id).exists() {
                 let hash = keep(&AdapterFiles::open(location, folder, &quiet)?)?;

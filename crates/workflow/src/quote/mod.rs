@@ -52,8 +52,9 @@ impl Lab {
     /// For a stored study, as far as `until`.
     pub async fn quote(&self, name: &str, until: Stage) -> Result<Quote> {
         let stored = self.stored(name).await?;
-        self.quote_for(&register::prepare(self, &stored.study, &stored.folder, None).await?, until)
-            .await
+        let prepared = register::prepare(self, &stored.study, &stored.folder, None).await?;
+        let pod = self.pod_terms(&*self.executor_of(name).await?).await?;
+        Ok(Quote { pod, ..self.quote_for(&prepared, until).await? })
     }
 
     pub(crate) async fn quote_for(&self, prepared: &Prepared, until: Stage) -> Result<Quote> {

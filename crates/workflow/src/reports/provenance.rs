@@ -90,6 +90,7 @@ pub async fn table(lab: &Lab, parts: &[Part]) -> Result<TextTable> {
                     ("Hash of its files", hash),
                     ("Adapters' hashes", adapters.format(", ").to_string()),
                     ("Workers' time", duration_in_words(lab.store.compute_seconds(name).await?)),
+                    ("Paid for pods", dollars(lab.paid_for_pods(name).await?)),
                 ]);
                 column.extend(registration.judges().map(|judges| {
                     ("Judge", format!("{} ({})", judges.leak.name(), judges.leak.id()))

@@ -99,7 +99,7 @@ pub async fn prepare(
         "the panel of `{name}` has been read, so which sources are dropped or accepted, and why, can no longer change"
     );
 
-    let quiet: Report = std::sync::Arc::new(drop);
+    let quiet = crate::silent();
     let model = match report {
         Some(report) => lab.models.open(wanted, report)?,
         None => lab.models.recall(wanted)?,

@@ -1,3 +1,5 @@
+mod placing;
+
 use leptos::prelude::*;
 use spillway_study::Stage;
 use spillway_study::view::{CellGrid, Goal, RunState, RunView};
@@ -126,7 +128,11 @@ fn page(live: Live, first: Vec<RunView>) -> AnyView {
 fn offer(live: Live, task: Task) -> AnyView {
     let standing = live.part(|summary| (summary.version, summary.registered));
     let goal = move || if standing.get().1 { Goal::Until(Stage::Analyse) } else { Goal::Measure };
-    let (quote, quoting) = fetched(move || Some(api::cost(live.name(), goal().last_stage())));
+    let moved = Trigger::new();
+    let (quote, quoting) = fetched(move || {
+        moved.track();
+        Some(api::cost(live.name(), goal().last_stage()))
+    });
     let start = move || {
         let asked = api::start(live.name(), untrack(goal));
         async move { asked.await.map(|()| live.refresh.notify()) }
@@ -195,7 +201,7 @@ fn offer(live: Live, task: Task) -> AnyView {
             section("quote", "Quote", about, (lines, pending).into_any()),
         )
     };
-    shown.into_any()
+    (placing::placing(live, moved), shown).into_any()
 }
 
 fn grid(CellGrid { sources, probes, answered, reused }: &CellGrid) -> AnyView {
