@@ -13,6 +13,8 @@ CREATE TABLE pods (
     executor TEXT NOT NULL,
     -- The executor as it was then, so that the pod can be seen out whatever the settings become.
     settings TEXT NOT NULL,
+    -- Tells the key that rented it from others, which may be of another account.
+    key_mark TEXT NOT NULL,
     -- RunPod's, once it is known to exist.
     id TEXT,
     dollars_an_hour REAL NOT NULL,

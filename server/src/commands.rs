@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use spillway_study::view::{Goal, Placement, report_url, sign_in_url};
 use spillway_study::words::counted;
 use spillway_worker::ProgressLine;
-use spillway_workflow::{Defaults, Event, Lab, Observer, RunOptions};
+use spillway_workflow::{Closing, Defaults, Event, Lab, Observer, RunOptions};
 
 use crate::arguments::{Executor, ExportArguments, ImportArguments, LabCommand};
 use crate::pods;
@@ -32,7 +32,8 @@ fn defaults(Executor { on, gpu, gpus, worker, device }: Executor) -> Defaults {
 #[tokio::main]
 pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
     let open_lab = async || open(data.clone(), Defaults::default()).await;
-    let open_to_work = async |defaults| pods::watched(open(data.clone(), defaults).await?);
+    let open_to_work =
+        async |defaults, scope| pods::watched(open(data.clone(), defaults).await?, scope);
     let in_a_server =
         |executor| Defaults { idle_minutes: IDLE_MINUTES_IN_A_SERVER, ..defaults(executor) };
     match command {
@@ -41,10 +42,10 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
             print(&format!("Wrote {0}. Edit it, then try: spillway check {0}", file.display()))
         }
         LabCommand::Doctor { study, executor, json } => {
-            let lab = open_to_work(defaults(executor)).await?;
+            let lab = open_to_work(defaults(executor), Closing::Interrupted).await?;
             let checks =
                 with_progress(async |observer| lab.doctor(study.as_deref(), observer).await).await;
-            let checks = pods::close(&lab, checks).await?;
+            let checks = pods::after(&lab, checks).await?;
             printing::result(&checks, json, |checks| printing::checks(checks))?;
             ensure!(checks.iter().all(|check| check.passed), "the executor is not fit for a study");
             Ok(())
@@ -52,7 +53,7 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
         LabCommand::Pods { stop, json } => {
             let lab = open_lab().await?;
             if stop {
-                pods::watched(lab.clone())?.stop_pods(true).await?;
+                pods::close(&pods::watched(lab.clone(), Closing::All)?, Closing::All).await?;
             }
             printing::result(&lab.pods(true).await?, json, |pods| printing::pods(pods))
         }
@@ -63,11 +64,11 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
             printing::result(&quote, study.json, printing::quote)
         }
         LabCommand::Run { study, until, retry_unjudged, replace, executor } => {
-            let lab = open_to_work(defaults(executor)).await?;
+            let lab = open_to_work(defaults(executor), Closing::Interrupted).await?;
             let goal = if retry_unjudged { Goal::Rejudge } else { Goal::Until(until) };
             let run =
                 async |observer| lab.run(&study.file, RunOptions { goal, replace, observer }).await;
-            let report = pods::close(&lab, with_progress(run).await).await?;
+            let report = pods::after(&lab, with_progress(run).await).await?;
             printing::result(&report, study.json, printing::report)
         }
         LabCommand::Judge(arguments) => arguments.run(&open_lab().await?).await,
@@ -95,13 +96,13 @@ pub async fn run(command: LabCommand, data: Option<PathBuf>) -> Result<()> {
         LabCommand::Import(arguments) => import(&open_lab().await?, arguments).await,
         LabCommand::Serve { listen, executor } => {
             let site = Site::bind(listen).await?;
-            let lab = open_to_work(in_a_server(executor)).await?;
+            let lab = open_to_work(in_a_server(executor), Closing::Server).await?;
             print(&format!("Open {}", site.link("/")))?;
             site.serve(lab).await
         }
         LabCommand::Demo { listen, executor } => {
             let site = Site::bind(listen).await?;
-            demo(site, open_to_work(in_a_server(executor)).await?).await
+            demo(site, open_to_work(in_a_server(executor), Closing::Server).await?).await
         }
     }
 }

@@ -63,5 +63,6 @@ async fn is_public(Location { id, revision, subfolder }: &Location) -> bool {
         .chain(subfolder.as_deref());
     let url = Vec::from_iter(parts.map(|part| part.trim_matches('/'))).join("/") + "/config.json";
     let asked = reqwest::Client::new().head(url).timeout(Duration::from_secs(30)).send().await;
-    asked.is_ok_and(|answer| answer.status().is_success())
+    // A hub that is busy is no reason to upload a model while a pod bills.
+    !asked.is_ok_and(|answer| [401, 403, 404].contains(&answer.status().as_u16()))
 }

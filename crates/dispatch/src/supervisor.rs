@@ -149,7 +149,7 @@ impl Supervisor {
     async fn start_workers(&mut self, snapshot: &Snapshot) -> Result<Option<anyhow::Error>> {
         let (site, executor) = (self.site.as_mut().context("there is no link")?, &*self.executor);
         let (pending, alive) = (snapshot.pending().count(), snapshot.workers());
-        let failed = snapshot.slots.iter().find_map(|slot| slot.failure.as_ref());
+        let failed = Vec::from_iter(snapshot.slots.iter().filter_map(|slot| slot.failure.as_ref()));
         let is_free = |(name, _): &&(String, String)| {
             snapshot
                 .slots
@@ -161,11 +161,10 @@ impl Supervisor {
         let (present, lacking) = match (&mut site.tasks, &executor.slurm) {
             (Some(tasks), Some(slurm)) => {
                 let Some(present) = tasks.count(&mut site.link).await? else { return Ok(None) };
-                (
-                    present,
-                    pending.min(slurm.tasks).saturating_sub(present)
-                        * usize::from(failed.is_none()),
-                )
+                // One bad node must not end a sweep.
+                let has_hope = failed.len() < MOST_STARTS
+                    && failed.iter().all(|own| own.cause != Cause::Input);
+                (present, pending.min(slurm.tasks).saturating_sub(present) * usize::from(has_hope))
             }
             _ if snapshot.slots.iter().any(|slot| {
                 slot.is_alive && site.devices.iter().all(|(own, _)| *own != slot.name)
@@ -176,7 +175,7 @@ impl Supervisor {
             }
             _ => (alive, free.len()),
         };
-        if let Some(failure) = failed.filter(|_| alive == 0 && lacking == 0) {
+        if let Some(failure) = failed.last().filter(|_| present == 0 && lacking == 0) {
             return Ok(Some(error_of(failure)));
         }
         self.starts += usize::from(present == 0);
@@ -238,33 +237,39 @@ impl Supervisor {
 
     async fn dismiss(&mut self) -> Result<()> {
         self.starts = 0;
-        let Some(Site { link, tasks, .. }) = self.site.as_mut() else { return Ok(()) };
-        if let Some(tasks) = tasks {
-            tasks.cancel(link).await?;
-        }
-        link.on_job(&self.name, JobAsk::Dismiss).await
+        let Site { link, tasks, .. } = self.site.as_mut().context("there is no link")?;
+        dismiss(link, tasks.as_mut(), &self.name).await
     }
 
-    /// Stops the workers, and brings home what they finished. With no link, there is nothing to do.
-    /// The folder there goes too if `clear` is set; home has all its shards.
-    pub async fn stop(&mut self, clear: bool) -> Result<()> {
-        if !self.is_linked() {
-            return Ok(());
-        }
-        self.dismiss().await?;
-        let Some(Site { link, .. }) = self.site.as_mut().filter(|_| !self.executor.is_local())
-        else {
-            return Ok(());
-        };
-        let mut courier = Courier { link, home: &self.home, job: &self.name };
-        let there = courier.look().await?;
-        courier.collect(&there).await?;
-        if clear {
-            link.on_job::<()>(&self.name, JobAsk::Remove).await?;
-            self.unlink();
+    /// Stops the workers and brings home what they finished, through the `other` link if its own is
+    /// down. The folder there goes too if `clear` is set; home has all its shards.
+    pub async fn stop(&mut self, mut other: Option<Link>, clear: bool) -> Result<()> {
+        self.starts = 0;
+        let link = other
+            .as_mut()
+            .or(self.site.as_mut().map(|site| &mut site.link))
+            .context("there is no link")?;
+        let mut tasks =
+            self.executor.slurm.as_ref().map(|_| Tasks::of(&link.root.join(JOBS).join(&self.name)));
+        dismiss(link, tasks.as_mut(), &self.name).await?;
+        if !self.executor.is_local() {
+            let mut courier = Courier { link, home: &self.home, job: &self.name };
+            let there = courier.look().await?;
+            courier.collect(&there).await?;
+            if clear {
+                link.on_job::<()>(&self.name, JobAsk::Remove).await?;
+                self.unlink();
+            }
         }
         Ok(())
     }
+}
+
+async fn dismiss(link: &mut Link, tasks: Option<&mut Tasks>, job: &str) -> Result<()> {
+    if let Some(tasks) = tasks {
+        tasks.cancel(link).await?;
+    }
+    link.on_job(job, JobAsk::Dismiss).await
 }
 
 fn error_of(Failure { cause, log }: &Failure) -> anyhow::Error {

@@ -32,6 +32,7 @@ pub struct PodRecord {
     pub study: String,
     pub executor: String,
     pub settings: String,
+    pub key_mark: String,
     pub id: Option<String>,
     pub dollars_an_hour: f64,
     pub max_dollars: f64,
@@ -63,12 +64,12 @@ impl PodRecord {
 impl Store {
     pub async fn add_pod(&self, pod: &PodRecord) -> Result<()> {
         let insert = sqlx::query(
-            "INSERT INTO pods (name, study, executor, settings, dollars_an_hour, max_dollars, max_seconds, asked_at, used_at)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8)",
+            "INSERT INTO pods (name, study, executor, settings, dollars_an_hour, max_dollars, max_seconds, asked_at, used_at, key_mark)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9)",
         );
         let named = insert.bind(&pod.name).bind(&pod.study).bind(&pod.executor).bind(&pod.settings);
         let capped = named.bind(pod.dollars_an_hour).bind(pod.max_dollars).bind(pod.max_seconds);
-        capped.bind(pod.asked_at).execute(&self.pool).await?;
+        capped.bind(pod.asked_at).bind(&pod.key_mark).execute(&self.pool).await?;
         Ok(())
     }
 
@@ -104,7 +105,7 @@ impl Store {
     }
 
     pub async fn note_pod_trouble(&self, name: &str, trouble: Option<String>) -> Result<()> {
-        sqlx::query("UPDATE pods SET trouble = ? WHERE name = ?")
+        sqlx::query("UPDATE pods SET trouble = ? WHERE name = ? AND ended_at IS NULL")
             .bind(trouble)
             .bind(name)
             .execute(&self.pool)
@@ -119,11 +120,12 @@ impl Store {
         Ok(())
     }
 
-    pub async fn note_pod_gone(&self, name: &str, at: f64) -> Result<()> {
+    /// `loss` is anything that may have gone with it.
+    pub async fn note_pod_gone(&self, name: &str, at: f64, loss: Option<String>) -> Result<()> {
         let update = sqlx::query(
-            "UPDATE pods SET ended_at = coalesce(ended_at, ?), trouble = NULL WHERE name = ?",
+            "UPDATE pods SET ended_at = ?, trouble = ? WHERE name = ? AND ended_at IS NULL",
         );
-        update.bind(at).bind(name).execute(&self.pool).await?;
+        update.bind(at).bind(loss).bind(name).execute(&self.pool).await?;
         Ok(())
     }
 }

@@ -254,6 +254,8 @@ impl JobFolder {
         let entries = unless_missing(fs::read_dir(self.root.join(part)))?.into_iter().flatten();
         let names = entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()));
         let mut names = names.collect::<Result<Vec<_>>>()?;
+        // NFS keeps a removed file under such a name while it is open.
+        names.retain(|name| !name.starts_with('.'));
         names.sort();
         Ok(names)
     }

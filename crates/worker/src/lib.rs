@@ -17,4 +17,4 @@ pub use folder::{JobFolder, Snapshot, copy_adapter, unseal};
 pub use machine::Machine;
 pub use slot::{SlotState, WorkerStatus};
 pub use spillway_engine::{AdapterFiles, measure_flops};
-pub use terminal::{Pace, ProgressLine};
+pub use terminal::{Pace, ProgressLine, say};

@@ -1,4 +1,4 @@
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -63,17 +63,22 @@ impl ProgressLine {
         if last.as_ref().is_none_or(|(activity, at)| {
             *activity != progress.activity || at.elapsed() > LOG_INTERVAL
         }) {
-            eprintln!("{text}");
+            say(&text);
             *last = Some((progress.activity.clone(), Instant::now()));
         }
     }
 
     /// Writes a line that stays.
     pub fn note(&self, line: &str) {
-        self.bar.suspend(|| eprintln!("{line}"));
+        self.bar.suspend(|| say(line));
     }
 
     pub fn clear(&self) {
         self.bar.finish_and_clear();
     }
+}
+
+/// Unlike `eprintln!`, this does not panic when the terminal has gone, which would leave pods billing.
+pub fn say(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{line}");
 }

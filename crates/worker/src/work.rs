@@ -45,13 +45,15 @@ pub fn follow(folder: &JobFolder, job: &Job, settings: Settings, post: &Post) ->
     }
 }
 
-/// Urgent shards come first; then those of the adapter that is `loaded`, and last those of one that
-/// is `taken` by another worker.
+/// Urgent shards come first; then those of the adapter that is `loaded`, and then those of adapters
+/// that no other worker is on. Those that are `taken` come last, in case locks do not cross nodes.
 fn sort_for_worker(names: &mut [String], loaded: Option<&str>, taken: &[&str]) {
     names.sort_by_key(|name| {
         let adapter = JobFolder::adapter_of(name);
         let is_own = adapter.is_some() && adapter == loaded;
-        (!JobFolder::is_urgent(name), !is_own, adapter.is_some_and(|own| taken.contains(&own)))
+        let is_others =
+            adapter.is_some() && taken.iter().any(|own| JobFolder::adapter_of(own) == adapter);
+        (taken.contains(&&**name), !JobFolder::is_urgent(name), !is_own, is_others)
     });
 }
 
@@ -89,7 +91,7 @@ impl<'a> Worker<'a> {
         if names.len() > 1 {
             let statuses = Vec::from_iter(self.folder.slots()?.iter().filter_map(Slot::status));
             let taken = statuses.iter().filter_map(|status| match status {
-                WorkerStatus::Computing { shard, .. } => JobFolder::adapter_of(shard),
+                WorkerStatus::Computing { shard, .. } => Some(&**shard),
                 _ => None,
             });
             let loaded = self.lora.as_ref().map(|(hash, _)| hash.short());
@@ -164,7 +166,7 @@ mod tests {
     #[test]
     fn a_worker_stays_on_its_adapter_and_off_the_others_until_nothing_else_is_left() {
         let mut names = ["+try", "0-a-x", "1-a-x", "2-b-x", "3-c-x", "4--x"].map(str::to_owned);
-        sort_for_worker(&mut names, Some("c"), &["a"]);
-        assert_eq!(names, ["+try", "3-c-x", "2-b-x", "4--x", "0-a-x", "1-a-x"]);
+        sort_for_worker(&mut names, Some("c"), &["0-a-x"]);
+        assert_eq!(names, ["+try", "3-c-x", "2-b-x", "4--x", "1-a-x", "0-a-x"]);
     }
 }

@@ -37,7 +37,6 @@ fn shards(prepared: &Prepared, workers: usize) -> Result<Vec<Shard>> {
         prepared.probe_prompts.first_key_value().context("the study has no context")?;
     let requests = prepared
         .probe_asks(context)
-        .into_iter()
         .take(PROBES)
         .map(|request| (prepared.job.key(None, &request), request));
     let answers = Shard::Requests { adapter: None, requests: requests.collect() };

@@ -46,6 +46,7 @@ pub use example::init;
 pub use executors::Defaults;
 pub use files::{Download, Upload};
 pub use judging::{JudgeOptions, Judged};
+pub use pods::Closing;
 pub use reporter::{Event, Observer};
 pub use spillway_analysis::{StratifiedRequest, tables};
 pub use study_file::RunOptions;

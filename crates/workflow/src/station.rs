@@ -58,6 +58,10 @@ impl Station {
 
     /// None, after a pause, while the workers are out of reach.
     pub async fn tend(&self, lab: &Lab, visit: &mut Visit) -> Result<Option<Snapshot>> {
+        if lab.workers.is_closing() {
+            // No worker is started and no pod rented again. The run is left as interrupted.
+            return std::future::pending().await;
+        }
         let name = &self.executor.name;
         let outcome = self.reach_and_tend(lab, visit).await;
         let is_pod = self.executor.runpod.is_some();
@@ -139,15 +143,11 @@ impl Station {
             {
                 return Ok(());
             }
-            if !supervisor.is_linked() {
-                supervisor
-                    .link(
-                        Link::open(&self.executor, ssh.as_ref(), &lab.data, silent).await?,
-                        silent,
-                    )
-                    .await?;
-            }
-            supervisor.stop(clear).await
+            let link = match supervisor.is_linked() {
+                true => None,
+                false => Some(Link::open(&self.executor, ssh.as_ref(), &lab.data, silent).await?),
+            };
+            supervisor.stop(link, clear).await
         };
         let stopped = tokio::time::timeout(STOPPING_TIME, stop).await.map_err(Into::into).flatten();
         stopped.with_context(|| {

@@ -1,14 +1,15 @@
 //! The workers that this process keeps, so that a model stays loaded between uses.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use spillway_dispatch::Executor;
 use spillway_study::job::Job;
 use spillway_study::{Digest, Progress};
-use spillway_worker::JobFolder;
 use spillway_worker::relay::JOBS;
+use spillway_worker::{JobFolder, say};
 
 use crate::Lab;
 use crate::reporter::Reporter;
@@ -21,6 +22,7 @@ pub struct Workers {
     turns: Mutex<HashMap<String, Turn>>,
     stations: Mutex<Vec<Arc<Station>>>,
     leased: Mutex<Vec<String>>,
+    is_closing: AtomicBool,
 }
 
 impl Workers {
@@ -28,6 +30,14 @@ impl Workers {
     pub fn turn(&self, executor: &str) -> Turn {
         let mut turns = self.turns.lock().expect("nothing panics while it is held");
         turns.entry(executor.to_owned()).or_default().clone()
+    }
+
+    pub fn begin_closing(&self) {
+        self.is_closing.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.is_closing.load(Ordering::SeqCst)
     }
 
     pub fn note_leased(&self, pod: &str) {
@@ -123,7 +133,7 @@ impl Lab {
             let is_unused = lock.try_lock_shared().is_ok();
             // A machine that is out of reach must not hold up work elsewhere.
             if let Err(error) = station.stop(self, is_unused && is_empty()?).await {
-                eprintln!("warning: {error:#}");
+                say(&format!("warning: {error:#}"));
             }
             if is_unused && is_empty()? && folder.exists() {
                 folder.remove()?;

@@ -279,7 +279,7 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(600), "gave up waiting until {what}");
+        assert!(start.elapsed() < Duration::from_secs(300), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }

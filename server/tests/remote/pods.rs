@@ -1,9 +1,9 @@
 //! Whatever goes wrong, no pod is left, no finished shard is lost, and none is counted twice.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use crate::lab::{Lab, SMALL_STUDY, browse, entries, is_inside, succeeds, wait_until};
+use crate::lab::{Lab, Running, SMALL_STUDY, browse, entries, is_inside, succeeds, wait_until};
 use crate::runpod::{KEY, RunPod, Twist};
 use crate::{assert_same_as_local, installed, logs};
 
@@ -143,8 +143,10 @@ fn the_cap_ends_a_pod_from_home_and_from_within() {
 
 #[test]
 fn a_process_killed_at_each_step_leaves_its_pod_to_the_next() {
-    let renter @ Renter { lab, runpod } =
-        &Renter::new("", &[Twist::Silence { made: false }, Twist::Silence { made: true }]);
+    let renter @ Renter { lab, runpod } = &Renter::new(
+        "ready_minutes = 1",
+        &[Twist::Silence { made: false }, Twist::Silence { made: true }],
+    );
     // While its order is on the way, and once the pod is made but it has not heard.
     for orders in [1, 2] {
         drop(
@@ -199,4 +201,39 @@ fn a_researcher_picks_a_pod_sees_it_bill_on_every_page_and_stops_it() {
         (renter.pods(), renter.standings()),
         ([2, 0], ["stopped", "ended when idle"].map(str::to_owned).into())
     );
+}
+
+#[test]
+fn a_pod_that_runpod_hides_or_that_home_walks_away_from_is_still_ended() {
+    let twists = [Twist::Error { made: true }, Twist::Stuck, Twist::Stuck, Twist::Stuck];
+    let renter @ Renter { lab, runpod } = &Renter::new("", &twists);
+    let signal = |name: &str, run: &mut Running| {
+        succeeds(Command::new("kill").args([name, &run.0.id().to_string()]));
+        assert_eq!(run.0.wait().unwrap().code(), Some(130));
+    };
+    // It is made despite an error, and is listed only later. No other is ordered meanwhile.
+    runpod.account().reads_fail = Some(404);
+    let mut run =
+        lab.start(&format!("{RUN} --until measure")).until("it is made", || renter.pods()[0] == 1);
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    runpod.account().reads_fail = None;
+    assert!(run.0.wait().unwrap().success());
+    assert_eq!(renter.pods(), [1, 0]);
+
+    // The terminal is closed, nobody reads what is printed, and RunPod answers only a DELETE.
+    let mut run = Running(lab.command(RUN).stderr(Stdio::piped()).spawn().unwrap());
+    drop(run.0.stderr.take());
+    let mut run = run.until("it is made", || renter.pods()[0] == 2);
+    runpod.account().reads_fail = Some(500);
+    signal("-HUP", &mut run);
+    assert_eq!(renter.pods(), [2, 0]);
+    runpod.account().reads_fail = None;
+
+    // The settings change while a killed run's pod is up. It goes before the next comes.
+    drop(lab.start(RUN).until("it is made", || renter.pods()[0] == 3));
+    renter.set("max_dollars = 20");
+    let mut run = lab.start(RUN).until("another is made", || renter.pods()[0] == 4);
+    assert_eq!(renter.pods(), [4, 1]);
+    signal("-TERM", &mut run);
+    assert_eq!(renter.pods(), [4, 0]);
 }

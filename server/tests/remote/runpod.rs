@@ -68,6 +68,8 @@ pub struct Account {
     pub pods: Vec<Pod>,
     /// While this is set, a DELETE is counted, and neither carried out nor answered.
     pub stalled_deletes: Option<usize>,
+    /// While this is set, asking about a pod gives that status, and the list is empty.
+    pub reads_fail: Option<u16>,
     folder: PathBuf,
     base: String,
 }
@@ -179,7 +181,10 @@ async fn list(
     let (account, at) =
         (runpod.account(), query.get("cursor").map_or(0, |cursor| cursor.parse().unwrap()));
     let pods = Vec::from_iter(
-        account.pods[at..=at].iter().filter(|pod| pod.dollars.is_none()).map(Pod::json),
+        account.pods[at..=at]
+            .iter()
+            .filter(|pod| pod.dollars.is_none() && account.reads_fail.is_none())
+            .map(Pod::json),
     );
     let next = (at + 1 < account.pods.len()).then(|| (at + 1).to_string());
     let page = Json(
@@ -244,6 +249,9 @@ async fn read(
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Response {
+    if let Some(status) = runpod.account().reads_fail {
+        return problem(status, "not now");
+    }
     find(&mut runpod.account(), &id, &headers)
         .map_or_else(|| problem(404, "resource not found"), |pod| Json(pod.json()).into_response())
 }

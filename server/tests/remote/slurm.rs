@@ -70,28 +70,29 @@ fn requeued_and_cancelled_tasks_change_nothing_here_or_through_a_login_node() {
     let (slurm, mut lab) = (Slurm::start(), Lab::with_study(SMALL_STUDY));
     let (_sshd, host) = Sshd::for_lab(&lab, &[slurm.config()]);
     let (shared, jobs) = (quoted(lab.path(AWKWARD)), lab.path(AWKWARD).join("jobs"));
-    let cluster = |name: &str, lines: &str, partition: &str| {
+    let cluster = |name: &str, lines: &str, partition: &str, tasks: usize| {
         format!(
-            "[executors.{name}]\nfolder = {shared}\n{lines}\nslurm = {{ partition = {}, tasks = 2, gres = '', time = '20' }}\n",
+            "[executors.{name}]\nfolder = {shared}\n{lines}\nslurm = {{ partition = {}, tasks = {tasks}, gres = '', time = '20' }}\n",
             quoted(partition)
         )
     };
     let settings = [
-        cluster("here", &installed(), "main"),
-        cluster("login", &host, "main"),
-        cluster("wrong", &installed(), AWKWARD),
+        cluster("here", &installed(), "main", 1),
+        cluster("login", &host, "main", 2),
+        cluster("wrong", &installed(), AWKWARD, 1),
     ];
     lab.write("data/settings.toml", &settings.concat());
     lab.variables = vec![slurm.config()];
     let said = lab.fails("run study.toml --on wrong", 1);
     assert!(said.contains("Slurm refused the job") && said.contains(AWKWARD), "{said}");
 
-    // Slurm takes every task away in the middle of its shard, and gives it back.
+    // Slurm takes the task away in the middle of its shard, and gives it back.
     let run = lab.start("run study.toml --on here --until implant");
-    let mut run = run.until("an adapter trains", || is_inside(&jobs, 0, "train"));
+    let run = run.until("an adapter trains", || is_inside(&jobs, 0, "train"));
     let tasks = slurm.tasks("running");
     succeeds(&mut slurm.command(&format!("scontrol requeue {}", tasks.join(","))));
-    wait_until("it runs again", || slurm.tasks("running").contains(&tasks[0]));
+    let run = run.until("it waits", || slurm.tasks("pending") == tasks);
+    let mut run = run.until("it runs again", || slurm.tasks("running") == tasks);
     assert!(run.0.wait().unwrap().success());
     wait_until("no task is left", || slurm.tasks("pending,running").is_empty());
 

@@ -10,13 +10,13 @@ use crate::fixtures::{import_fact, import_marker};
 use crate::lab::{Lab, Running};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Open {
-    ToAll,
+enum OpenTo {
+    Anyone,
     /// And to the mentors of the study or the report that is named.
-    ToItsMentors,
-    ToResearchers,
+    ItsMentors,
+    Researchers,
 }
-use Open::*;
+use OpenTo::*;
 
 const ROW: &str = "source=persona6_s1&context=persona9";
 
@@ -32,7 +32,7 @@ fn site() -> (Lab, Running, Client) {
 }
 
 /// Those for researchers are given what makes them fail or change nothing, once they are let in.
-fn calls() -> Vec<(&'static str, Open, Value)> {
+fn calls() -> Vec<(&'static str, OpenTo, Value)> {
     let (name, id, query) =
         (json!({"name": "hall"}), json!({"id": "hall"}), json!({"name": "hall", "query": ROW}));
     let with = |base: &Value, more: Value| {
@@ -46,87 +46,87 @@ fn calls() -> Vec<(&'static str, Open, Value)> {
     );
     let (upload, fact) = (json!({"upload": "none"}), json!({"statement": "", "decoy": ""}));
     let mut calls = vec![
-        ("reports", ToAll, json!({})),
-        ("reports", ToItsMentors, json!({"study": "hall"})),
-        ("report", ToItsMentors, id.clone()),
-        ("report_figures", ToItsMentors, with(&id, json!({"version": 1}))),
-        ("threads", ToItsMentors, id.clone()),
-        ("make_remark", ToItsMentors, with(&id, json!({"remark": {"Seen": 0}}))),
-        ("reports_of_row", ToItsMentors, with(&name, json!({"place": {}}))),
-        ("judged_rows", ToItsMentors, with(&name, json!({"filter": {"search": "", "page": 0}}))),
-        ("audit", ToItsMentors, with(&name, json!({"only_new": false, "step": "Look"}))),
-        ("correct", ToItsMentors, with(&name, json!({"row": 1}))),
+        ("reports", Anyone, json!({})),
+        ("reports", ItsMentors, json!({"study": "hall"})),
+        ("report", ItsMentors, id.clone()),
+        ("report_figures", ItsMentors, with(&id, json!({"version": 1}))),
+        ("threads", ItsMentors, id.clone()),
+        ("make_remark", ItsMentors, with(&id, json!({"remark": {"Seen": 0}}))),
+        ("reports_of_row", ItsMentors, with(&name, json!({"place": {}}))),
+        ("judged_rows", ItsMentors, with(&name, json!({"filter": {"search": "", "page": 0}}))),
+        ("audit", ItsMentors, with(&name, json!({"only_new": false, "step": "Look"}))),
+        ("correct", ItsMentors, with(&name, json!({"row": 1}))),
         // The draft's figures.
-        ("report_figures", ToResearchers, id.clone()),
-        ("discard_report", ToResearchers, id.clone()),
-        ("preview_report", ToResearchers, id.clone()),
+        ("report_figures", Researchers, id.clone()),
+        ("discard_report", Researchers, id.clone()),
+        ("preview_report", Researchers, id.clone()),
         (
             "edit_report",
-            ToResearchers,
+            Researchers,
             with(&id, json!({"edit": {"Include": {"study": "none", "is_in": true}}})),
         ),
-        ("publish", ToResearchers, with(&id, json!({"previewed": "0".repeat(64)}))),
-        ("start_report", ToResearchers, json!({"study": "hall"})),
-        ("links", ToResearchers, json!({"report": "hall"})),
-        ("add_link", ToResearchers, json!({"name": "", "report": "hall"})),
-        ("revoke", ToResearchers, json!({"link": 0})),
-        ("pods", ToResearchers, json!({})),
-        ("stop_pod", ToResearchers, json!({"pod": "none"})),
-        ("choose_executor", ToResearchers, with(&name, json!({"placement": {"executor": "none"}}))),
-        ("studies", ToResearchers, json!({})),
-        ("create", ToResearchers, json!({"title": "copy", "origin": {"Copy": "hall"}})),
-        ("save", ToResearchers, with(&name, json!({"edits": []}))),
-        ("find_adapters", ToResearchers, with(&name, json!({"root": "none", "pattern": "*"}))),
+        ("publish", Researchers, with(&id, json!({"previewed": "0".repeat(64)}))),
+        ("start_report", Researchers, json!({"study": "hall"})),
+        ("links", Researchers, json!({"report": "hall"})),
+        ("add_link", Researchers, json!({"name": "", "report": "hall"})),
+        ("revoke", Researchers, json!({"link": 0})),
+        ("pods", Researchers, json!({})),
+        ("stop_pod", Researchers, json!({"pod": "none"})),
+        ("choose_executor", Researchers, with(&name, json!({"placement": {"executor": "none"}}))),
+        ("studies", Researchers, json!({})),
+        ("create", Researchers, json!({"title": "copy", "origin": {"Copy": "hall"}})),
+        ("save", Researchers, with(&name, json!({"edits": []}))),
+        ("find_adapters", Researchers, with(&name, json!({"root": "none", "pattern": "*"}))),
         (
             "preview_contexts",
-            ToResearchers,
+            Researchers,
             with(
                 &name,
                 json!({"source": {"Text": {"name": "", "text": ""}}, "replace": false, "skipped": []}),
             ),
         ),
-        ("render", ToResearchers, with(&name, json!({"context": {"id": "a"}, "probe": ""}))),
-        ("try_context", ToResearchers, with(&name, json!({"id": "a"}))),
-        ("open_round", ToResearchers, with(&name, json!({"preset": "Blank"}))),
-        ("cost", ToResearchers, with(&name, json!({"until": "analyse"}))),
-        ("start", ToResearchers, with(&name, json!({"goal": spillway_study::view::Goal::Measure}))),
-        ("describe_import", ToResearchers, with(&name, json!({"fact": fact, "spending": {}}))),
-        ("relabel_quote", ToResearchers, relabel.clone()),
-        ("start_relabelling", ToResearchers, relabel),
-        ("upload", ToResearchers, Value::Null),
-        ("uploaded_text", ToResearchers, upload.clone()),
-        ("uploaded_exchanges", ToResearchers, upload.clone()),
-        ("preview_results", ToResearchers, upload.clone()),
-        ("import_results", ToResearchers, with(&upload, json!({"mapping": {}, "title": "other"}))),
+        ("render", Researchers, with(&name, json!({"context": {"id": "a"}, "probe": ""}))),
+        ("try_context", Researchers, with(&name, json!({"id": "a"}))),
+        ("open_round", Researchers, with(&name, json!({"preset": "Blank"}))),
+        ("cost", Researchers, with(&name, json!({"until": "analyse"}))),
+        ("start", Researchers, with(&name, json!({"goal": spillway_study::view::Goal::Measure}))),
+        ("describe_import", Researchers, with(&name, json!({"fact": fact, "spending": {}}))),
+        ("relabel_quote", Researchers, relabel.clone()),
+        ("start_relabelling", Researchers, relabel),
+        ("upload", Researchers, Value::Null),
+        ("uploaded_text", Researchers, upload.clone()),
+        ("uploaded_exchanges", Researchers, upload.clone()),
+        ("preview_results", Researchers, upload.clone()),
+        ("import_results", Researchers, with(&upload, json!({"mapping": {}, "title": "other"}))),
     ];
     let mut add = |functions: &'static str, open, arguments: &Value| {
         calls.extend(functions.split(' ').map(|function| (function, open, arguments.clone())))
     };
-    add("results figures explore intervals cells cell row search", ToItsMentors, &query);
-    add("summary lens_choices review facets agreement rates verdict_moves", ToItsMentors, &name);
+    add("results figures explore intervals cells cell row search", ItsMentors, &query);
+    add("summary lens_choices review facets agreement rates verdict_moves", ItsMentors, &name);
     add(
         "study draft model readings gate registrations discard_round runs cancel ledger executors",
-        ToResearchers,
+        Researchers,
         &name,
     );
     calls
 }
 
-fn pages() -> Vec<(String, Open)> {
+fn pages() -> Vec<(String, OpenTo)> {
     let of_study = |pages: &'static str, open| {
         pages.split(' ').map(move |page| (format!("/studies/:name/{page}"), open))
     };
     let others = [
-        ("/", ToAll),
-        ("/new", ToResearchers),
-        ("/import", ToResearchers),
-        ("/people", ToResearchers),
-        ("/reports/:id", ToItsMentors),
-        ("/reports/:id/edit", ToResearchers),
-        ("/studies/:name", ToItsMentors),
+        ("/", Anyone),
+        ("/new", Researchers),
+        ("/import", Researchers),
+        ("/people", Researchers),
+        ("/reports/:id", ItsMentors),
+        ("/reports/:id/edit", Researchers),
+        ("/studies/:name", ItsMentors),
     ];
-    let reading = of_study("review results explore cells cell row answers reports", ToItsMentors);
-    let writing = of_study("setup contexts gate register runs files", ToResearchers);
+    let reading = of_study("review results explore cells cell row answers reports", ItsMentors);
+    let writing = of_study("setup contexts gate register runs files", Researchers);
     others
         .map(|(path, open)| (path.to_owned(), open))
         .into_iter()
@@ -135,16 +135,16 @@ fn pages() -> Vec<(String, Open)> {
         .collect()
 }
 
-const DOWNLOADS: [(&str, Open); 9] = [
-    ("/pkg/app.css", ToAll),
-    ("/exports/hall", ToResearchers),
-    ("/files/studies/hall/cells.csv", ToItsMentors),
-    ("/files/studies/hall/answers.csv", ToItsMentors),
-    ("/files/studies/hall/leak-rate.svg", ToItsMentors),
-    ("/files/studies/hall/view.csv", ToItsMentors),
-    ("/files/reports/hall/report.html", ToItsMentors),
-    ("/files/reports/hall/report.zip", ToItsMentors),
-    ("/files/reports/hall/hall.leak-rate.csv", ToItsMentors),
+const DOWNLOADS: [(&str, OpenTo); 9] = [
+    ("/pkg/app.css", Anyone),
+    ("/exports/hall", Researchers),
+    ("/files/studies/hall/cells.csv", ItsMentors),
+    ("/files/studies/hall/answers.csv", ItsMentors),
+    ("/files/studies/hall/leak-rate.svg", ItsMentors),
+    ("/files/studies/hall/view.csv", ItsMentors),
+    ("/files/reports/hall/report.html", ItsMentors),
+    ("/files/reports/hall/report.zip", ItsMentors),
+    ("/files/reports/hall/hall.leak-rate.csv", ItsMentors),
 ];
 
 #[test]
@@ -171,19 +171,19 @@ fn every_route_checks_the_role() {
         ("a stranger", Client::stranger(owner.address.as_str()), None),
         ("a revoked researcher", holder("Gone", None), None),
         ("a revoked mentor", holder("gone", Some("hall")), None),
-        ("another report's mentor", holder("Other", Some("spring")), Some(&[ToAll][..])),
-        ("its mentor", holder("Mentor", Some("hall")), Some(&[ToAll, ToItsMentors])),
-        ("a researcher", holder("Researcher", None), Some(&[ToAll, ToItsMentors, ToResearchers])),
+        ("another report's mentor", holder("Other", Some("spring")), Some(&[Anyone][..])),
+        ("its mentor", holder("Mentor", Some("hall")), Some(&[Anyone, ItsMentors])),
+        ("a researcher", holder("Researcher", None), Some(&[Anyone, ItsMentors, Researchers])),
     ];
     assert_eq!(lab.prints("revoke gone"), "Revoked 2 links.\n");
     for (who, client, allowed) in &visitors {
-        let check = |what: &str, open: Open, response: reqwest::blocking::Response| {
+        let check = |what: &str, open: OpenTo, response: reqwest::blocking::Response| {
             let (status, text) = (response.status().as_u16(), response.text().unwrap());
             match allowed.map(|allowed| allowed.contains(&open)) {
                 None => assert_eq!(status, 401, "{who}, {what}"),
                 Some(false) => assert_eq!(status, 403, "{who}, {what}: {text}"),
                 // What a mentor may have must work. The rest need only be let in.
-                Some(true) if open != ToResearchers => {
+                Some(true) if open != Researchers => {
                     return assert!([200, 302].contains(&status), "{who}, {what}: {status} {text}");
                 }
                 Some(true) => {

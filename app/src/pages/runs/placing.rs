@@ -92,6 +92,6 @@ fn controls(
             ),
         )
     });
-    let about = "Its runs, its registration and “Try it” go there. Executors are named in settings.toml, in the data folder.";
+    let about = "Its runs, its registration and “Try it” go there. Executors are named in settings.toml, in the data folder. A worker runs only on the kind of GPU that it was built for.";
     view! { <div class="placing">{executor}{pod}</div>{trouble.map(|trouble| fault(&trouble))}{quiet(about)} }.into_any()
 }

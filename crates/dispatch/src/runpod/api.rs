@@ -8,8 +8,8 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode, header, redirect};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use spillway_study::input_error;
 use spillway_study::view::GpuOffer;
+use spillway_study::{Digest, input_error};
 
 use super::{Cloud, Pods};
 
@@ -21,7 +21,7 @@ const CUDA_VERSION: &str = "13.0";
 
 /// There was no answer, or none that says what happened. The call may have been carried out.
 #[derive(Debug)]
-pub struct Unanswered(String);
+pub struct Unanswered(pub String);
 
 impl fmt::Display for Unanswered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -191,7 +191,7 @@ impl RunPod {
             .ok_or(anyhow!("RunPod refused: not found"))
     }
 
-    /// None once it has gone.
+    /// None if it has gone, or is not listed yet, or is of another account.
     pub async fn pod(&self, id: &str) -> Result<Option<Pod>> {
         let pod: Option<Pod> = self.send(self.to(Method::GET, &format!("pods/{id}"))).await?;
         Ok(pod.filter(|pod| pod.status != "TERMINATED"))
@@ -214,9 +214,13 @@ impl RunPod {
         }
     }
 
-    /// True once it is seen to have gone.
-    pub async fn terminate(&self, id: &str) -> Result<bool> {
-        self.send::<Value>(self.to(Method::DELETE, &format!("pods/{id}"))).await?;
-        Ok(self.pod(id).await?.is_none())
+    /// False if RunPod knows no such pod.
+    pub async fn delete(&self, id: &str) -> Result<bool> {
+        Ok(self.send::<Value>(self.to(Method::DELETE, &format!("pods/{id}"))).await?.is_some())
+    }
+
+    /// The same for the same key, and no clue to it.
+    pub fn key_mark(&self) -> String {
+        Digest::of(&(&self.base, &self.key)).short().to_owned()
     }
 }

@@ -74,6 +74,11 @@ impl Pods {
         Ok(())
     }
 
+    /// How long a new pod may be missing from RunPod's answers.
+    pub fn listing_seconds(&self) -> f64 {
+        (6.0 * self.ready_minutes).min(90.0)
+    }
+
     pub fn gpus(&self) -> String {
         format!("{} × {}", self.count, self.gpu)
     }

@@ -1,9 +1,9 @@
 //! Getting a pod for a run, and another if it is lost. All of a run's pods share one cap.
 
 use std::fs::File;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use spillway_dispatch::runpod::{RunPod, Unanswered, guard_trouble};
 use spillway_dispatch::{Executor, Link, Ssh};
 use spillway_prompt::Report;
@@ -12,12 +12,11 @@ use spillway_study::words::dollars;
 use spillway_study::{Progress, duration_in_words};
 
 use super::settings_of;
+use super::warden::living;
 use crate::Lab;
 use crate::executors::terms;
 
 const MOST_LOST: usize = 3;
-/// A pod whose making was not confirmed is looked for this often before another is asked for.
-const LOOKS: u32 = 3;
 const AT_CAP: &str = "the cap on pods is reached, so the work was stopped. Running again starts a new cap; `runpod.max_dollars` and `runpod.max_hours` set it";
 
 type Note<'a> = &'a (dyn Fn(&str) + Sync);
@@ -62,6 +61,10 @@ impl Lease {
         };
         let pod = lab.pod_record(&name).await?;
         match pod.ending {
+            // The warden is looking for it.
+            None if pod.id.is_none() => {
+                return pod.trouble.map_or(Ok(None), |trouble| Err(anyhow!(trouble)));
+            }
             None if self.in_use.is_some() => return Ok(Some(name)),
             None => {
                 // The warden has the lock while it fetches an idle pod's results.
@@ -81,6 +84,9 @@ impl Lease {
         let why = self.unreachable.take().map_or("it died".to_owned(), |(_, why)| why);
         let is_lost =
             |pod: &PodRecord| matches!(pod.ending, Some(Ending::Lost | Ending::Unconfirmed));
+        if let Some(trouble) = &pod.trouble {
+            note(&format!("Of the pod {name}: {trouble}"));
+        }
         if is_lost(&pod) {
             note(&format!("The pod {name} is given up: {why}."));
         }
@@ -102,13 +108,22 @@ impl Lease {
         let (api, Some(_renting)) = (RunPod::from_environment()?, lab.renting_lock()?) else {
             return Ok(None);
         };
-        for pod in lab.store.pods(false).await? {
+        let mut is_settled = true;
+        for pod in
+            lab.store.pods(false).await?.into_iter().filter(|pod| pod.executor == executor.name)
+        {
             if pod.ending.is_none() && settings_of(&pod)?.0 == *executor {
-                if pod.id.is_some() || lab.find_pod(&api, &pod.name).await? {
-                    return Ok(Some(pod.name));
-                }
-                lab.store.order_pod_end(&pod.name, Ending::Unconfirmed).await?;
+                return Ok(Some(pod.name));
             }
+            // It has other settings, and may hold results that are wanted now.
+            let is_ending = pod.ending.is_some() || lab.is_unused(&pod.name).await?;
+            if is_ending {
+                lab.store.order_pod_end(&pod.name, Ending::Finished).await?;
+            }
+            is_settled &= !is_ending || pod.id.is_none() || pod.trouble.is_some();
+        }
+        if !is_settled {
+            return Ok(None);
         }
 
         let mut pods = executor.runpod.clone().context("it rents pods")?;
@@ -117,12 +132,15 @@ impl Lease {
         ensure!(pods.max_dollars > 0.0 && pods.max_hours > 0.0, AT_CAP);
         let (price, key) = (api.price(&pods).await?, lab.keys().public()?);
         let name = format!("spillway-{}", hex::encode(rand::random::<[u8; 6]>()));
+        ensure!(!lab.workers.is_closing(), "Spillway is stopping");
+        lab.workers.note_leased(&name);
         lab.store
             .add_pod(&PodRecord {
                 name: name.clone(),
                 study: self.study.clone(),
                 executor: executor.name.clone(),
                 settings: serde_json::to_string(executor)?,
+                key_mark: api.key_mark(),
                 dollars_an_hour: price,
                 max_dollars: pods.max_dollars,
                 max_seconds: 3600.0 * pods.max_hours,
@@ -142,18 +160,12 @@ impl Lease {
                 }
             }
             Err(error) if error.is::<Unanswered>() => {
-                for look in 0..LOOKS {
-                    tokio::time::sleep(Duration::from_secs(look.into())).await;
-                    if lab.find_pod(&api, &name).await.unwrap_or_default() {
-                        return Ok(Some(name));
-                    }
-                }
-                lab.store.order_pod_end(&name, Ending::Unconfirmed).await?;
+                lab.store.note_pod_used(&name, false).await?;
                 self.unreachable = Some((Instant::now(), error.to_string()));
             }
             Err(error) => {
                 lab.store.order_pod_end(&name, Ending::Refused).await?;
-                lab.store.note_pod_gone(&name, seconds_now()).await?;
+                lab.store.note_pod_gone(&name, seconds_now(), None).await?;
                 return Err(error.context(format!(
                     "no pod of {} was made; if there is no capacity, try later, or other GPUs",
                     pods.gpus()
@@ -180,11 +192,7 @@ impl Lease {
             "Waiting for the pod to start"
         }));
         // If RunPod is out of reach too, the fault is at this end.
-        let found = api
-            .pod(pod.id.as_ref().context("it was confirmed")?)
-            .await
-            .inspect_err(|_| self.unreachable = None)?;
-        let Some(found) = found.filter(|found| !found.is_dead()) else {
+        let Some(found) = living(&api, &pod).await.inspect_err(|_| self.unreachable = None)? else {
             self.unreachable = None;
             return lab.order_end_of_dead_pod(&pod).await.map(|()| None);
         };

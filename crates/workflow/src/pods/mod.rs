@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use spillway_dispatch::Executor;
-use spillway_dispatch::runpod::{Keys, Pods, RunPod};
+use spillway_dispatch::runpod::{Keys, Pods};
 use spillway_store::{Ending, PodRecord, seconds_now};
 use spillway_study::input_error;
 use spillway_study::view::PodView;
@@ -20,6 +20,17 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How long a command waits for its pods to go, which includes fetching their results.
 const CLOSING_TIME: Duration = Duration::from_secs(300);
 
+/// Which pods a process ends as it goes. Only `All` takes one that another process is using.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Closing {
+    /// Its executor's, when a command is over or is interrupted.
+    Done,
+    Interrupted,
+    /// Those of any executor.
+    Server,
+    All,
+}
+
 fn settings_of(pod: &PodRecord) -> Result<(Executor, Pods)> {
     let executor = Executor { name: pod.executor.clone(), ..serde_json::from_str(&pod.settings)? };
     let pods = executor.runpod.clone().unwrap_or_default();
@@ -30,9 +41,7 @@ fn view(pod: PodRecord) -> Result<PodView> {
     let standing = match (pod.ending, pod.ended_at) {
         (None, _) if pod.was_reached => "running",
         (None, _) => "starting",
-        (Some(Ending::Unconfirmed), None) if pod.id.is_none() => {
-            "perhaps never made; it is being looked for"
-        }
+        (Some(_), None) if pod.id.is_none() => "unconfirmed, and perhaps never made",
         (Some(_), None) => "ending",
         (Some(Ending::Idle), _) => "ended when idle",
         (Some(Ending::Finished), _) => "ended with its command",
@@ -67,39 +76,30 @@ impl Lab {
         self.store.order_pod_end(name, Ending::Stopped).await
     }
 
-    /// For the end of a command, after which nothing here would watch them: stops its workers, and
-    /// ends its executor's pods unless another process is using them.
-    pub async fn close(&self) -> Result<()> {
-        let rested = self.rest().await;
-        for pod in self.store.pods(false).await? {
-            if pod.executor == self.defaults.placement.executor && self.is_unused(&pod.name).await?
-            {
-                self.store.order_pod_end(&pod.name, Ending::Finished).await?;
-            }
-        }
-        self.wait_for_ending_pods().await.and(rested)
-    }
-
-    /// For a process that has been told to stop: ends the pods that it has used, and those that nobody is using.
-    pub async fn stop_pods(&self, all: bool) -> Result<()> {
-        for pod in self.store.pods(false).await? {
-            if all || self.workers.has_leased(&pod.name) || self.is_unused(&pod.name).await? {
-                self.stop_pod(&pod.name).await?;
-            }
-        }
-        self.wait_for_ending_pods().await
-    }
-
-    async fn wait_for_ending_pods(&self) -> Result<()> {
-        let start = Instant::now();
+    /// For a process after which nothing would watch them: it starts no more work, and ends pods.
+    pub async fn close(&self, scope: Closing) -> Result<()> {
+        self.workers.begin_closing();
+        let rested = if scope == Closing::Done { self.rest().await } else { Ok(()) };
+        let (mut ordered, start) = (Vec::new(), Instant::now());
         loop {
+            // An order that is under way is waited for.
+            let is_asking = self.renting_lock()?.is_none();
+            for pod in &self.store.pods(false).await? {
+                if !ordered.contains(&pod.name) {
+                    self.close_pod(pod, scope).await?;
+                    ordered.push(pod.name.clone());
+                }
+            }
             let mut ending = self.store.pods(false).await?;
-            // One that was never confirmed may take minutes to rule out, so it gets one more look.
-            ending.retain(|pod| {
-                pod.ending.is_some()
-                    && (pod.id.is_some() || start.elapsed() < 2 * warden::SEARCH_INTERVAL)
-            });
-            let Some(pod) = ending.first() else { return Ok(()) };
+            // One that was never confirmed may take minutes to rule out.
+            let may_turn_up = |pod: &PodRecord| {
+                let listing = settings_of(pod).map_or(0.0, |(_, pods)| pods.listing_seconds());
+                is_asking
+                    || seconds_now() < pod.used_at + listing
+                    || start.elapsed() < warden::SEARCH_INTERVAL
+            };
+            ending.retain(|pod| pod.ending.is_some() && (pod.id.is_some() || may_turn_up(pod)));
+            let Some(pod) = ending.first() else { return rested };
             let trouble = pod.trouble.as_deref().filter(|_| start.elapsed() > CLOSING_TIME / 10);
             ensure!(
                 trouble.is_none() && start.elapsed() < CLOSING_TIME,
@@ -109,6 +109,19 @@ impl Lab {
             );
             tokio::time::sleep(POLL_INTERVAL).await;
         }
+    }
+
+    async fn close_pod(&self, pod: &PodRecord, scope: Closing) -> Result<()> {
+        let is_leased = self.workers.has_leased(&pod.name) && scope != Closing::Done;
+        if scope == Closing::All || is_leased {
+            return self.stop_pod(&pod.name).await;
+        }
+        let is_ours = scope == Closing::Server || pod.executor == self.defaults.placement.executor;
+        // Another process's run that is between stages then rents anew.
+        if is_ours && self.is_unused(&pod.name).await? {
+            self.store.order_pod_end(&pod.name, Ending::Finished).await?;
+        }
+        Ok(())
     }
 
     /// What the pods that a study asked for have cost.
@@ -126,13 +139,6 @@ impl Lab {
             .pod(name)
             .await?
             .ok_or(input_error!("no pod `{name}` was rented from here"))?)
-    }
-
-    /// Looks for a pod whose making was never confirmed, by its name. True if it is there.
-    async fn find_pod(&self, api: &RunPod, name: &str) -> Result<bool> {
-        let Some(found) = api.find(name).await? else { return Ok(false) };
-        self.store.confirm_pod(name, &found.id, found.cost).await?;
-        Ok(true)
     }
 
     fn keys(&self) -> Keys {

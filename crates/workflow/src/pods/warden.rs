@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use spillway_dispatch::runpod::RunPod;
+use anyhow::{Context, Result, ensure};
+use spillway_dispatch::runpod::{Pod, RunPod, Unanswered};
 use spillway_dispatch::{Link, collect_all};
 use spillway_store::{Ending, PodRecord, seconds_now};
 use tokio::time::{sleep, timeout};
@@ -18,12 +18,35 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 const STATUS_INTERVAL: Duration = Duration::from_secs(30);
 /// How long a pod that was asked for may take to be listed.
 const SEARCH_SECONDS: f64 = 900.0;
+/// A key may have been replaced, and its pods must not be reported for ever.
+const SECONDS_IN_A_DAY: f64 = 86_400.0;
 /// How long results may take to fetch from a pod that someone has stopped, and from a lost one.
 const FETCHING_SECONDS: [f64; 2] = [120.0, 10.0];
 
 /// Early enough for its results to be fetched before the cap.
 fn closing_time(pod: &PodRecord) -> f64 {
     pod.deadline() - ((pod.deadline() - pod.asked_at) / 10.0).min(FETCHING_SECONDS[0])
+}
+
+/// Fails unless RunPod's not knowing the pod shows that it has gone.
+fn may_have_gone(api: &RunPod, pod: &PodRecord) -> Result<()> {
+    let age = seconds_now() - pod.asked_at;
+    let is_new = !pod.was_reached && age < settings_of(pod)?.1.listing_seconds();
+    ensure!(!is_new, Unanswered("it does not list the pod yet".to_owned()));
+    ensure!(
+        pod.key_mark == api.key_mark() || seconds_now() > pod.deadline() + SECONDS_IN_A_DAY,
+        "the pod {} was rented with another RUNPOD_API_KEY, and this one does not see it",
+        pod.name
+    );
+    Ok(())
+}
+
+/// None if it is dead or gone.
+pub async fn living(api: &RunPod, pod: &PodRecord) -> Result<Option<Pod>> {
+    match api.pod(pod.id.as_ref().context("it was confirmed")?).await? {
+        Some(found) => Ok(Some(found).filter(|found| !found.is_dead())),
+        None => may_have_gone(api, pod).map(|()| None),
+    }
 }
 
 impl Lab {
@@ -63,48 +86,71 @@ impl Lab {
         if pod.ended_at.is_some() {
             return Ok(());
         }
-        if api.pod(id).await?.is_none() {
-            // It ended itself, and by its cap at the latest.
-            return self.store.note_pod_gone(name, seconds_now().min(pod.deadline())).await;
-        }
         let seconds = match pod.ending {
-            Some(Ending::Idle) => 0.0,
             Some(Ending::Lost) => FETCHING_SECONDS[1],
             _ => (pod.deadline() - seconds_now()).clamp(FETCHING_SECONDS[1], FETCHING_SECONDS[0]),
         };
+        let mut cause = "it took too long".to_owned();
+        let has_results = pod.was_reached && pod.ending != Some(Ending::Idle);
         let fetch = async {
-            while self.fetch_results(&api, &pod).await.is_err() {
+            while has_results && let Err(error) = self.fetch_results(&api, &pod).await {
+                cause = format!("{error:#}");
                 sleep(WATCH_INTERVAL).await;
             }
         };
-        let _ = timeout(Duration::from_secs_f64(seconds), fetch).await;
-        while !api.terminate(id).await? {
+        let is_lost = timeout(Duration::from_secs_f64(seconds), fetch).await.is_err();
+        let loss = is_lost.then(|| format!("any results that were still on it are lost: {cause}"));
+
+        // Whatever else RunPod has said of it, it is told to go.
+        let mut was_there = false;
+        loop {
+            if !api.delete(id).await? {
+                if !was_there {
+                    may_have_gone(&api, &pod)?;
+                }
+                break;
+            }
+            was_there = true;
+            if matches!(api.pod(id).await, Ok(None)) {
+                break;
+            }
             sleep(SEARCH_INTERVAL).await;
         }
-        self.store.note_pod_gone(name, seconds_now()).await
+        // One that ended itself did so by its cap at the latest.
+        let at = if was_there { seconds_now() } else { seconds_now().min(pod.deadline()) };
+        self.store.note_pod_gone(name, at, loss).await
     }
 
     /// False if it was never made.
     async fn until_confirmed(&self, api: &RunPod, name: &str) -> Result<bool> {
         loop {
             // While the lock is held elsewhere, that process may be asking for this very pod.
-            let (renting, pod) = (self.renting_lock()?, self.pod_record(name).await?);
+            let (is_asking, pod) = (self.renting_lock()?.is_none(), self.pod_record(name).await?);
             if pod.id.is_some() || pod.ended_at.is_some() {
                 return Ok(pod.ended_at.is_none());
             }
-            if renting.is_none() {
-                sleep(POLL_INTERVAL).await;
-                continue;
+            let waited = seconds_now() - pod.used_at;
+            if !is_asking {
+                if let Some(found) = api.find(name).await? {
+                    return self
+                        .store
+                        .confirm_pod(name, &found.id, found.cost)
+                        .await
+                        .map(|()| true);
+                }
+                if waited > settings_of(&pod)?.1.listing_seconds() {
+                    may_have_gone(api, &pod)?;
+                    self.store.order_pod_end(name, Ending::Unconfirmed).await?;
+                }
+                if waited > SEARCH_SECONDS {
+                    return self
+                        .store
+                        .note_pod_gone(name, seconds_now(), None)
+                        .await
+                        .map(|()| false);
+                }
             }
-            if self.find_pod(api, name).await? {
-                return Ok(true);
-            }
-            self.store.order_pod_end(name, Ending::Unconfirmed).await?;
-            drop(renting);
-            if seconds_now() > pod.asked_at + SEARCH_SECONDS {
-                return self.store.note_pod_gone(name, seconds_now()).await.map(|()| false);
-            }
-            sleep(SEARCH_INTERVAL).await;
+            sleep(Duration::from_secs_f64((waited / 10.0).clamp(0.2, 30.0))).await;
         }
     }
 
@@ -136,7 +182,7 @@ impl Lab {
                     Ok(true) => self.store.note_pod_used(name, false).await?,
                     Err(_) => {
                         // This fails if the fault is at this end, and the count then starts again.
-                        api.pod(pod.id.as_ref().context("it was confirmed")?).await?;
+                        living(api, &pod).await?;
                         if unreachable.get_or_insert_with(Instant::now).elapsed().as_secs_f64()
                             > 60.0 * pods.ready_minutes
                         {
@@ -149,11 +195,7 @@ impl Lab {
             } else if asked_at.is_none_or(|at| at.elapsed() > STATUS_INTERVAL) {
                 drop(lock);
                 asked_at = Some(Instant::now());
-                if api
-                    .pod(pod.id.as_ref().context("it was confirmed")?)
-                    .await?
-                    .is_none_or(|found| found.is_dead())
-                {
+                if living(api, &pod).await?.is_none() {
                     return self.order_end_of_dead_pod(&pod).await;
                 }
             }
@@ -171,8 +213,7 @@ impl Lab {
 
     /// Checks them and keeps them at home, where the next run takes them in. True if more are coming.
     async fn fetch_results(&self, api: &RunPod, pod: &PodRecord) -> Result<bool> {
-        let found = api.pod(pod.id.as_ref().context("it was confirmed")?).await?;
-        let Some(found) = found.filter(|found| pod.was_reached && !found.is_dead()) else {
+        let Some(found) = living(api, pod).await?.filter(|_| pod.was_reached) else {
             return Ok(false);
         };
         let (executor, _) = settings_of(pod)?;
