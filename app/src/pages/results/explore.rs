@@ -1,5 +1,7 @@
 //! Any outcome against any predictor on any cells, beside what was registered.
 
+use std::time::Duration;
+
 use leptos::prelude::*;
 use spillway_study::view::{Choices, TextTable};
 
@@ -7,6 +9,9 @@ use super::filters::Viewer;
 use super::gallery;
 use crate::api;
 use crate::components::*;
+
+/// Server and browser often share their cores, and the plots come first.
+const AFTER_THE_PLOTS: Duration = Duration::from_millis(20);
 
 pub fn explore_page() -> AnyView {
     study_page(
@@ -34,8 +39,13 @@ fn page(live: Live, viewer: Viewer, choices: Memo<Choices>) -> AnyView {
     });
     // The intervals are asked for once the figures are there, and shown only for the same view.
     let drawn = Memo::new(move |_| found.read().as_ref().map(|(query, _)| query.clone()));
+    let settled = RwSignal::new(None);
+    Effect::new(move || {
+        let query = drawn.get();
+        set_timeout(move || update(settled, query), AFTER_THE_PLOTS);
+    });
     let (intervals, waiting_task) = fetched(move || {
-        let query = drawn.get()?;
+        let query = settled.get()?;
         let asked = api::intervals(live.name(), query.clone());
         Some(async { Ok((query, asked.await?)) })
     });
