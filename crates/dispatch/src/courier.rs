@@ -27,7 +27,7 @@ pub async fn collect_all(link: &mut Link, prefix: &str, data: &Path) -> Result<b
     for job in link.ask::<Vec<String>>(Ask::List(JOBS.into())).await? {
         let Some(name) = job.strip_prefix(prefix).filter(|name| is_plain(name)) else { continue };
         let there: Snapshot = link.on_job(&job, JobAsk::Look).await?;
-        is_busy |= there.workers() > 0 && there.pending().next().is_some();
+        is_busy |= there.workers() > 0 && there.has_pending();
         if !there.finished.is_empty() {
             let home = &JobFolder::create(
                 data.join(JOBS).join(name),

@@ -135,7 +135,7 @@ impl Supervisor {
         } else {
             courier.exchange(report).await?
         };
-        if snapshot.pending().next().is_some()
+        if snapshot.has_pending()
             && let Some(error) = self.start_workers(&snapshot).await?
         {
             // Whoever tries next starts afresh.

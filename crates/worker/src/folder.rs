@@ -44,6 +44,10 @@ impl Snapshot {
             .filter(|name| !self.finished.contains(name) && self.set_aside(name).is_none())
     }
 
+    pub fn has_pending(&self) -> bool {
+        self.pending().next().is_some()
+    }
+
     /// The last failure of a shard that gets no more tries.
     pub fn set_aside(&self, shard: &str) -> Option<&Failure> {
         self.failures.get(shard).filter(|failures| Failure::are_final(failures))?.last()

@@ -23,7 +23,7 @@ pub fn keep(post: &Post) -> Result<()> {
     slot.set_status(&starting);
     slot.set_machine(&Machine::describe(post.device, folder.root()))?;
     let mut failed_starts = 0;
-    while folder.snapshot()?.pending().next().is_some() {
+    while folder.snapshot()?.has_pending() {
         let mut child =
             worker(post)?.stderr(slot.new_log()?).spawn().context("starting a worker")?;
         let status = loop {

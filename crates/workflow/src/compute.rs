@@ -16,8 +16,8 @@ use crate::reporter::Reporter;
 use crate::station::{Station, Visit};
 use crate::waiting::Waiting;
 
-/// For a folder on this machine, and for one on another.
-const POLL_INTERVALS: [Duration; 2] = [Duration::from_millis(30), Duration::from_millis(150)];
+const POLL_INTERVAL: Duration = Duration::from_millis(30);
+const REMOTE_POLL_INTERVAL: Duration = Duration::from_millis(150);
 /// Nobody can cancel a try, so it gives up on a machine that is out of reach for this long.
 const PATIENCE_OF_A_TRY: Duration = Duration::from_secs(60);
 
@@ -262,7 +262,10 @@ impl<'a> Computer<'a> {
         mut waiting: Waiting,
         watcher: Watcher<'_>,
     ) -> Result<()> {
-        let (station, mut seen) = (self.station.clone(), None);
+        let station = self.station.clone();
+        let interval =
+            if station.executor.is_local() { POLL_INTERVAL } else { REMOTE_POLL_INTERVAL };
+        let mut is_seen_now = false;
         loop {
             self.take_in().await?;
             // A shard is removed once its replies are in the cache, by whoever took them in.
@@ -271,7 +274,7 @@ impl<'a> Computer<'a> {
             if waiting.len() == 0 {
                 return Ok(());
             }
-            if seen.is_some() {
+            if is_seen_now {
                 waiting.setbacks(&self.seen).iter().for_each(|line| (self.visit.note)(line));
                 if let Some(error) = waiting.dead_end(&self.seen) {
                     bail!(error);
@@ -280,10 +283,13 @@ impl<'a> Computer<'a> {
                     .progress(&self.seen, activity, unit)
                     .into_iter()
                     .for_each(&*self.visit.report);
-                tokio::time::sleep(POLL_INTERVALS[usize::from(!station.executor.is_local())]).await;
+                tokio::time::sleep(interval).await;
             }
-            seen =
-                station.tend(self.lab, &mut self.visit).await?.map(|snapshot| self.seen = snapshot);
+            let snapshot = station.tend(self.lab, &mut self.visit).await?;
+            is_seen_now = snapshot.is_some();
+            if let Some(snapshot) = snapshot {
+                self.seen = snapshot;
+            }
             let is_hopeless = self.reporter.is_none()
                 && self.visit.was_linked
                 && self.visit.cut_at.is_some_and(|at| at.elapsed() > PATIENCE_OF_A_TRY);

@@ -125,7 +125,7 @@ impl Station {
             seat.supervisor.link(link, &visit.report).await?;
         }
         let snapshot = seat.supervisor.tend(&visit.report).await?;
-        if snapshot.workers() == 0 && snapshot.pending().next().is_some() {
+        if snapshot.workers() == 0 && snapshot.has_pending() {
             (visit.report)(Progress::busy(seat.supervisor.waiting()));
         }
         Ok(Some(snapshot))

@@ -20,12 +20,13 @@ const STATUS_INTERVAL: Duration = Duration::from_secs(30);
 const SEARCH_SECONDS: f64 = 900.0;
 /// A key may have been replaced, and its pods must not be reported for ever.
 const SECONDS_IN_A_DAY: f64 = 86_400.0;
-/// How long results may take to fetch from a pod that someone has stopped, and from a lost one.
-const FETCHING_SECONDS: [f64; 2] = [120.0, 10.0];
+/// How long results may take to fetch from a pod that is ending; the least is for a lost one.
+const MOST_FETCHING_SECONDS: f64 = 120.0;
+const LEAST_FETCHING_SECONDS: f64 = 10.0;
 
 /// Early enough for its results to be fetched before the cap.
 fn closing_time(pod: &PodRecord) -> f64 {
-    pod.deadline() - ((pod.deadline() - pod.asked_at) / 10.0).min(FETCHING_SECONDS[0])
+    pod.deadline() - ((pod.deadline() - pod.asked_at) / 10.0).min(MOST_FETCHING_SECONDS)
 }
 
 /// Fails unless RunPod's not knowing the pod shows that it has gone.
@@ -87,8 +88,9 @@ impl Lab {
             return Ok(());
         }
         let seconds = match pod.ending {
-            Some(Ending::Lost) => FETCHING_SECONDS[1],
-            _ => (pod.deadline() - seconds_now()).clamp(FETCHING_SECONDS[1], FETCHING_SECONDS[0]),
+            Some(Ending::Lost) => LEAST_FETCHING_SECONDS,
+            _ => (pod.deadline() - seconds_now())
+                .clamp(LEAST_FETCHING_SECONDS, MOST_FETCHING_SECONDS),
         };
         let mut cause = "it took too long".to_owned();
         let has_results = pod.was_reached && pod.ending != Some(Ending::Idle);
